@@ -122,7 +122,9 @@ pub(crate) fn prepare(policy: &ImagePolicy, bytes: &[u8]) -> Result<PreparedImag
 
     let size = decoded.size.within(policy.max_pixels());
     let as_it_is = decoded.plain && kept_samples && file.orientation == Orientation::NoTransforms;
-    if as_it_is && size == decoded.size && file.bytes.len() as u64 <= policy.max_bytes() {
+    // A file far longer than its raw pixels carries something else, which is not passed on.
+    let max_bytes = policy.max_bytes().min(8 * size.pixels() + 4096);
+    if as_it_is && size == decoded.size && file.bytes.len() as u64 <= max_bytes {
         return Ok(PreparedImage { bytes: file.bytes, format, size });
     }
     let content = match format {

@@ -15,14 +15,18 @@ use super::Format;
 use super::pixels::Size;
 use crate::Problem;
 
+/// Any file may claim this many pixels, which a blank 4K screen has. More must be paid for in bytes.
+const FREE_PIXELS: u64 = 8 << 20;
+/// A JPEG spends at least one bit on each block of 8 by 8.
+const MAX_JPEG_PIXELS_PER_BYTE: u64 = 512;
+/// Above what a blank 8-bit PNG (1,032) or GIF (about 2,700) can reach.
+const MAX_PIXELS_PER_BYTE: u64 = 4096;
 /// Enough for two 8K screens, or a full-page screenshot of 2,880 by 23,000.
 const MAX_PIXELS: u64 = 64 << 20;
 /// Enough for a 200-megapixel phone photo.
 const MAX_PHOTO_PIXELS: u64 = 256 << 20;
 /// A camera writes a byte for every 2 to 15 pixels; a blank JPEG, one for 64 or more.
 const MAX_PHOTO_PIXELS_PER_BYTE: u64 = 32;
-/// The largest image at 16 bits in each of four channels.
-const MAX_ALLOCATION: u64 = MAX_PIXELS * 8;
 
 pub(super) struct Decoded {
     /// May be smaller than `size`, though never below the pixel budget.
@@ -35,23 +39,36 @@ pub(super) struct Decoded {
 
 pub(super) fn decode(format: Format, file: &[u8], max_pixels: u64) -> Result<Decoded, Problem> {
     let reader = Cursor::new(file);
+    let limit = pixel_limit(format, file.len() as u64);
     let decode = || match format {
-        Format::Jpeg => jpeg(file, max_pixels),
-        Format::Png => first_frame(PngDecoder::with_limits(reader, limits()), true),
-        Format::Gif => first_frame(GifDecoder::new(reader), false),
+        Format::Jpeg => jpeg(file, limit, max_pixels),
+        Format::Png => first_frame(PngDecoder::with_limits(reader, limits(limit)), limit, true),
+        Format::Gif => first_frame(GifDecoder::new(reader), limit, false),
         Format::WebP => {
             let decoder = WebPDecoder::new(reader);
             let still = decoder.as_ref().is_ok_and(|decoder| !decoder.has_animation());
-            first_frame(decoder, still)
+            first_frame(decoder, limit, still)
         }
     };
     // A file that trips up a decoder stays in the history, and would end every later turn too.
     std::panic::catch_unwind(decode).unwrap_or(Err(Problem::Damaged))
 }
 
-fn limits() -> Limits {
+/// The most pixels that a file of this length is believed to hold.
+fn pixel_limit(format: Format, bytes: u64) -> u64 {
+    let paid_for = |pixels_per_byte: u64, most| (bytes * pixels_per_byte).clamp(FREE_PIXELS, most);
+    match format {
+        Format::Jpeg => paid_for(MAX_JPEG_PIXELS_PER_BYTE, MAX_PIXELS)
+            .max(paid_for(MAX_PHOTO_PIXELS_PER_BYTE, MAX_PHOTO_PIXELS)),
+        Format::Png | Format::Gif | Format::WebP => paid_for(MAX_PIXELS_PER_BYTE, MAX_PIXELS),
+    }
+}
+
+/// Also bounds what the header does not show, such as a GIF frame larger than its screen.
+fn limits(pixels: u64) -> Limits {
     let mut limits = Limits::default();
-    limits.max_alloc = Some(MAX_ALLOCATION);
+    // Four channels of 16 bits.
+    limits.max_alloc = Some(pixels * 8);
     limits
 }
 
@@ -64,15 +81,20 @@ fn checked_size((width, height): (u32, u32), limit: u64) -> Result<Size, Problem
     }
 }
 
-fn first_frame(decoder: ImageResult<impl ImageDecoder>, plain: bool) -> Result<Decoded, Problem> {
+fn first_frame(
+    decoder: ImageResult<impl ImageDecoder>,
+    limit: u64,
+    plain: bool,
+) -> Result<Decoded, Problem> {
     let mut decoder = decoder.map_err(|_| Problem::Damaged)?;
-    let size = checked_size(decoder.dimensions(), MAX_PIXELS)?;
-    let image = decoder.set_limits(limits()).and_then(|()| DynamicImage::from_decoder(decoder));
+    let size = checked_size(decoder.dimensions(), limit)?;
+    let image =
+        decoder.set_limits(limits(limit)).and_then(|()| DynamicImage::from_decoder(decoder));
     Ok(Decoded { image: image.map_err(|_| Problem::Damaged)?, size, plain })
 }
 
 /// `image` wraps this decoder in its lenient mode, which fills a damaged file's gaps with grey.
-fn jpeg(file: &[u8], max_pixels: u64) -> Result<Decoded, Problem> {
+fn jpeg(file: &[u8], limit: u64, max_pixels: u64) -> Result<Decoded, Problem> {
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
@@ -80,7 +102,6 @@ fn jpeg(file: &[u8], max_pixels: u64) -> Result<Decoded, Problem> {
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers().map_err(|_| Problem::Damaged)?;
     let (info, source) = decoder.info().zip(decoder.input_colorspace()).ok_or(Problem::Damaged)?;
-    let limit = (file.len() as u64 * MAX_PHOTO_PIXELS_PER_BYTE).clamp(MAX_PIXELS, MAX_PHOTO_PIXELS);
     let size = checked_size((info.width.into(), info.height.into()), limit)?;
 
     // Scaling inside the inverse DCT spares a very large photo most of its time and memory.

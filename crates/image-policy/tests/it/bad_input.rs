@@ -74,19 +74,32 @@ fn corrupt_bytes_give_an_error_or_an_image_that_passes_again() {
     }
 }
 
-/// None of these files has the pixels that it claims, so decoding one would say `Damaged`.
+/// None of these files has the pixels that it claims. 8,000 a side would do for one that had.
 #[test]
 fn a_pixel_bomb_is_refused_from_its_header() {
-    let [png, mut jpeg, mut webp, mut gif] = [Png, Jpeg, WebP, Gif].map(|f| file(&card(8, 8), f));
-    let side = 16_000_u16;
-    let header = [&[0, 0][..], &side.to_be_bytes()].concat().repeat(2);
-    let header = png_chunk(b"IHDR", &[&header, &png[24..29]].concat());
-    let png = [&png[..8], &header, &png[33..]].concat();
-    let frame = jpeg.windows(2).position(|marker| marker == b"\xFF\xC0").unwrap();
-    jpeg[frame + 5..frame + 9].copy_from_slice(&side.to_be_bytes().repeat(2));
-    webp[21..25].copy_from_slice(&(u32::from(side - 1) * (1 + (1 << 14))).to_le_bytes());
-    gif[6..10].copy_from_slice(&side.to_le_bytes().repeat(2));
-    for bytes in [png, jpeg, webp, gif] {
-        assert_eq!(problem(&bytes), Problem::TooManyPixels { width: 16_000, height: 16_000 });
+    for side in [8000_u16, 16_000] {
+        let [png, mut jpeg, mut webp, mut gif] =
+            [Png, Jpeg, WebP, Gif].map(|f| file(&card(8, 8), f));
+        let header = [&[0, 0][..], &side.to_be_bytes()].concat().repeat(2);
+        let header = png_chunk(b"IHDR", &[&header, &png[24..29]].concat());
+        let png = [&png[..8], &header, &png[33..]].concat();
+        let frame = jpeg.windows(2).position(|marker| marker == b"\xFF\xC0").unwrap();
+        jpeg[frame + 5..frame + 9].copy_from_slice(&side.to_be_bytes().repeat(2));
+        webp[21..25].copy_from_slice(&(u32::from(side - 1) * (1 + (1 << 14))).to_le_bytes());
+        gif[6..10].copy_from_slice(&side.to_le_bytes().repeat(2));
+        for bytes in [png, jpeg, webp, gif] {
+            assert_eq!(
+                problem(&bytes),
+                Problem::TooManyPixels { width: side.into(), height: side.into() }
+            );
+        }
     }
+}
+
+#[test]
+fn surplus_in_a_png_is_not_passed_on() {
+    let png = png(&card(8, 8));
+    let (pixels, end) = png.split_at(png.len() - 12);
+    let padded = [pixels, &png_chunk(b"IDAT", &SECRET.repeat(1000)), end].concat();
+    assert_upright_card(&prepared(&ImagePolicy::default(), &padded));
 }
