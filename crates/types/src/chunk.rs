@@ -110,6 +110,8 @@ pub struct Finish {
     pub model: Option<String>,
     /// `Some(false)` when the model wants to be asked again with no new input.
     pub end_turn: Option<bool>,
+    /// Whether the backend said that its token counts cover earlier turns' reasoning.
+    pub reasoning_included: bool,
     /// How many requests the turn cost.
     pub requests: u32,
     /// The failures that a retry or a repair got past, in order.
@@ -125,6 +127,7 @@ impl Finish {
             response_id: None,
             model: None,
             end_turn: None,
+            reasoning_included: false,
             requests: 0,
             overcome: Vec::new(),
         }

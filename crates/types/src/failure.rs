@@ -23,6 +23,7 @@ struct Facts {
     resets_at: Option<SystemTime>,
     retry_after: Option<Duration>,
     underlying: Option<Failure>,
+    after_output: bool,
 }
 
 impl Failure {
@@ -38,6 +39,7 @@ impl Failure {
             resets_at: None,
             retry_after: None,
             underlying: None,
+            after_output: false,
         }))
     }
 
@@ -99,6 +101,12 @@ impl Failure {
         self.with(|facts| facts.underlying = Some(underlying))
     }
 
+    /// Marks that output reached the caller first, so that nothing may resend the request.
+    #[must_use]
+    pub fn after_output(self) -> Self {
+        self.with(|facts| facts.after_output = true)
+    }
+
     /// The stable class.
     pub fn code(&self) -> Code {
         self.0.cause.code()
@@ -109,9 +117,9 @@ impl Failure {
         self.0.cause
     }
 
-    /// Whether the request may be sent again as it is, provided that no output was delivered.
+    /// Whether the request may be sent again as it is.
     pub fn is_transient(&self) -> bool {
-        self.0.cause.is_transient()
+        self.0.cause.is_transient() && !self.0.after_output
     }
 
     /// The backend's reason, bounded and cleaned, or our own.

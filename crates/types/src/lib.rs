@@ -45,3 +45,8 @@ pub use request::{Effort, Purpose, Request, Schema, Shape, Summary, Transport, V
 pub use token::{AccessToken, Claims, TokenFuture, TokenSource};
 pub use tool::{Tool, ToolChoice};
 pub use word::UnknownWord;
+
+/// The name that hosts know Holdfast's Codex route by.
+pub const ROUTE: &str = "dsh-codex";
+/// The backend's own provider name, which ids and encrypted items belong to.
+pub const PROVIDER: &str = "openai-codex";

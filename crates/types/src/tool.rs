@@ -36,7 +36,15 @@ impl Tool {
         fields.set("name", name);
         fields.set("description", description);
         fields.set(field, &value);
-        Self { json: raw_json(&fields), kind: kind.to_owned(), name: Some(name.to_owned()) }
+        Self::of(kind.to_owned(), fields)
+    }
+
+    fn of(kind: String, mut fields: RawObject<'_>) -> Self {
+        // Left unsaid, the API tries strict mode, which makes optional parameters required.
+        if kind == "function" && fields.raw("strict").is_none() {
+            fields.set("strict", &false);
+        }
+        Self { json: raw_json(&fields), kind, name: fields.get("name") }
     }
 
     /// Its `type`, such as `function`, `custom` or `web_search`.
@@ -85,7 +93,7 @@ impl<'de> Deserialize<'de> for Tool {
         if fields.raw("parameters").is_some_and(|raw| !raw.get().starts_with(['{', 'n'])) {
             return Err(Error::custom("a tool's `parameters` is a JSON Schema object"));
         }
-        Ok(Self { json: raw_json(&fields), kind, name })
+        Ok(Self::of(kind, fields))
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{ItemKind, Role};
+use crate::Effort;
 
 /// An item's identity, unique across processes. It never goes on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,4 +72,6 @@ pub struct Maker {
     pub model: String,
     /// The model's compatibility label at the time, if the catalog gave one.
     pub comp_hash: Option<String>,
+    /// The effort that it ran at, which lets later requests keep their cached prefix.
+    pub effort: Option<Effort>,
 }
