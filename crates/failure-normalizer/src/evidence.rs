@@ -3,7 +3,7 @@ use std::time::SystemTime;
 use holdfast_types::{Cause, Code, Failure};
 
 use crate::envelope::Envelope;
-use crate::{clean, times, verdict, words};
+use crate::{bars, clean, times, verdict, words};
 
 /// Enough for a message that quotes a message that quotes an error, several times over.
 const MAX_EMBEDDED_OBJECTS: usize = 16;
@@ -51,7 +51,8 @@ impl Evidence {
     pub fn classify_at(self, now: SystemTime) -> Failure {
         let envelopes = self.0.unfold(MAX_EMBEDDED_OBJECTS);
         let (proof, cause) = verdict::reach(&envelopes);
-        failure(proof, cause, now)
+        let failure = failure(proof, cause, now);
+        if envelopes.iter().any(bars::fallback) { failure.barring_fallback() } else { failure }
     }
 }
 

@@ -17,6 +17,7 @@
 //! assert_eq!(failure.retry_after().map(|wait| wait.as_secs()), Some(3));
 //! ```
 
+mod bars;
 mod clean;
 mod envelope;
 mod evidence;

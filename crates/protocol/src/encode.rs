@@ -18,6 +18,7 @@ pub struct Body {
     max_output_tokens: Option<u64>,
     is_lite: bool,
     window_id: Option<String>,
+    turn_metadata: Option<String>,
     turn_state: Option<String>,
 }
 
@@ -46,6 +47,7 @@ impl Body {
             max_output_tokens: request.max_output_tokens,
             is_lite,
             window_id: window_id.map(|(key, window)| format!("{key}:{window}")),
+            turn_metadata: request.turn_metadata.clone(),
             turn_state: None,
         }
     }
@@ -61,6 +63,7 @@ impl Body {
             (LITE_HEADER, self.is_lite.then_some("true")),
             (TURN_STATE_HEADER, self.turn_state.as_deref()),
             ("x-codex-window-id", self.window_id.as_deref()),
+            ("x-codex-turn-metadata", self.turn_metadata.as_deref()),
         ];
         headers.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }

@@ -78,6 +78,8 @@ pub enum Cause {
     FrameTooLarge,
     /// The reply completed with no item.
     Empty,
+    /// A compaction completed without exactly one usable checkpoint or summary.
+    NoCheckpoint,
     /// The reply broke off; [`Failure::underlying`](crate::Failure::underlying) says why.
     Partial,
     /// No grant is stored.
@@ -92,6 +94,8 @@ pub enum Cause {
     CredentialStore,
     /// The input is larger than the model's context window.
     ContextOverflow,
+    /// Compacting cannot bring the history under its limit.
+    NoProgress,
     /// The backend called the prompt invalid, naming no particular policy.
     InvalidPrompt,
     /// A named policy, or the region, forbids the request.
@@ -114,6 +118,12 @@ pub enum Cause {
     PayloadTooLarge,
     /// A setting or an input was refused before any request.
     InvalidInput,
+    /// The history kept changing while it was being compacted.
+    HistoryChanged,
+    /// A checkpoint cannot be used here, and the history behind it is gone.
+    HistoryLost,
+    /// A session's log cannot be read or written.
+    SessionLog,
     /// The evidence fits no class.
     Unknown,
 }
@@ -132,16 +142,17 @@ impl Cause {
             | UntrustedCertificate | SocketRefused | SocketExpired | FrameTooLarge => {
                 Code::Transport
             }
-            Empty => Code::EmptyResponse,
+            Empty | NoCheckpoint => Code::EmptyResponse,
             Partial => Code::PartialResponse,
             SignedOut | TokenRejected | GrantRejected | AccessDenied | CredentialStore => {
                 Code::Auth
             }
-            ContextOverflow => Code::ContextWindowExceeded,
+            ContextOverflow | NoProgress => Code::ContextWindowExceeded,
             InvalidPrompt | PolicyViolation | ContentFilter => Code::Policy,
             ModelUnavailable => Code::ModelUnavailable,
             BadRequest | UnsupportedParameter | StaleContinuation | UnreadableContent
             | InvalidImage | PayloadTooLarge | InvalidInput => Code::InvalidRequest,
+            HistoryChanged | HistoryLost | SessionLog => Code::InvalidRequest,
             Unknown => Code::Unknown,
         }
     }

@@ -24,6 +24,7 @@ struct Facts {
     retry_after: Option<Duration>,
     underlying: Option<Failure>,
     after_output: bool,
+    bars_fallback: bool,
 }
 
 impl Failure {
@@ -40,6 +41,7 @@ impl Failure {
             retry_after: None,
             underlying: None,
             after_output: false,
+            bars_fallback: false,
         }))
     }
 
@@ -105,6 +107,17 @@ impl Failure {
     #[must_use]
     pub fn after_output(self) -> Self {
         self.with(|facts| facts.after_output = true)
+    }
+
+    /// Marks that the evidence names something that another model would not mend.
+    #[must_use]
+    pub fn barring_fallback(self) -> Self {
+        self.with(|facts| facts.bars_fallback = true)
+    }
+
+    /// Whether the evidence speaks of sign-in, policy, billing or damaged input, whatever its cause.
+    pub fn bars_fallback(&self) -> bool {
+        self.0.bars_fallback
     }
 
     /// The stable class.

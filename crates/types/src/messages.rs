@@ -50,6 +50,11 @@ fn sentence(cause: Cause) -> (&'static str, &'static str) {
     match cause {
         UsageLimit => ("This account has used up its Codex quota", "此账号的 Codex 额度已用完"),
         NoAllowance => ("This account has no Codex allowance or credits left", "此账号没有可用的 Codex 额度或余额"),
+        NoCheckpoint => ("The compaction gave no usable checkpoint, so the history is unchanged", "压缩没有返回可用的检查点，历史记录保持不变"),
+        NoProgress => ("Compacting cannot bring the conversation under its limit", "压缩无法使对话低于上限"),
+        HistoryChanged => ("The conversation kept changing while it was being compacted", "对话在压缩期间不断变化"),
+        HistoryLost => ("The checkpoint cannot be read here, and the history behind it is missing", "此处无法读取检查点，且其对应的历史记录已缺失"),
+        SessionLog => ("The session's log cannot be used", "无法使用会话日志"),
         Throttled => ("The backend is limiting the rate of requests", "后端正在限制请求速率"),
         AmbiguousLimit => ("A limit was reached, either the quota or a passing rate limit", "已触发限制，可能是额度用完，也可能是临时限速"),
         Overloaded => ("The backend is overloaded", "后端负载过高"),

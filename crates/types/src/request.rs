@@ -42,6 +42,8 @@ pub struct Request {
     pub shape: Option<Shape>,
     /// How many times the conversation has been compacted.
     pub window: Option<u64>,
+    /// JSON that tells the backend which window this is in, and why it compacts.
+    pub turn_metadata: Option<String>,
 }
 
 impl Request {
