@@ -1,0 +1,119 @@
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::http::request::Parts;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// How a request travels.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Via {
+    /// Plain HTTP, answered with server-sent events.
+    #[default]
+    Sse,
+    /// A WebSocket frame.
+    WebSocket,
+}
+
+/// A request as the backend got it. Its `Debug` leaves out the headers, which hold a token.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Received {
+    /// The transport.
+    pub via: Via,
+    /// Which connection carried it, counted from 0.
+    pub connection: usize,
+    /// The body or frame, decompressed.
+    pub body: Bytes,
+    /// The size of the body or frame as it travelled, compressed.
+    pub wire_bytes: usize,
+    head: Arc<Parts>,
+    fields: Option<Arc<Fields>>,
+    /// The items that `previous_response_id` stands for.
+    pub(super) inherited: Vec<Arc<RawValue>>,
+}
+
+/// The fields that the backend acts on.
+#[derive(Deserialize)]
+pub(super) struct Fields {
+    pub(super) r#type: Option<String>,
+    pub(super) previous_response_id: Option<String>,
+    generate: Option<bool>,
+}
+
+impl Received {
+    pub(super) fn new(
+        via: Via,
+        connection: usize,
+        head: Arc<Parts>,
+        body: Bytes,
+        wire_bytes: usize,
+    ) -> Self {
+        let fields = serde_json::from_slice(&body).ok();
+        Self { via, connection, body, wire_bytes, head, fields, inherited: Vec::new() }
+    }
+
+    /// The path, with its query. For a frame, that of the handshake.
+    pub fn path(&self) -> &str {
+        self.head.uri.path_and_query().map_or("/", |path| path.as_str())
+    }
+
+    /// A header, named in any case. For a frame, one of the handshake.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.headers.get(name)?.to_str().ok()
+    }
+
+    /// Every header that is text.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.head.headers.iter())
+            .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)))
+    }
+
+    /// The body, or null if it is not JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    /// Whether it says `generate: false`.
+    pub fn is_warm_up(&self) -> bool {
+        self.fields().is_some_and(|fields| fields.generate == Some(false))
+    }
+
+    /// The response that it continues.
+    pub fn previous_response_id(&self) -> Option<&str> {
+        self.fields()?.previous_response_id.as_deref()
+    }
+
+    /// All that the model would see: what the socket's chain holds, then this request's `input`.
+    pub fn full_input(&self) -> Vec<Value> {
+        let parse = |item: &Arc<RawValue>| serde_json::from_str(item.get()).unwrap_or_default();
+        self.full_raw_input().iter().map(parse).collect()
+    }
+
+    /// As [`full_input`](Self::full_input), with each item byte for byte.
+    pub fn full_raw_input(&self) -> Vec<Arc<RawValue>> {
+        #[derive(Default, Deserialize)]
+        struct Body {
+            input: Vec<Box<RawValue>>,
+        }
+        let own = serde_json::from_slice::<Body>(&self.body).unwrap_or_default().input;
+        self.inherited.iter().cloned().chain(own.into_iter().map(Arc::from)).collect()
+    }
+
+    /// `None` if the body is not a JSON request.
+    pub(super) fn fields(&self) -> Option<&Fields> {
+        self.fields.as_deref()
+    }
+}
+
+impl fmt::Debug for Received {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Received").field("via", &self.via))
+            .field("connection", &self.connection)
+            .field("path", &self.path())
+            .field("body", &String::from_utf8_lossy(&self.body))
+            .finish_non_exhaustive()
+    }
+}

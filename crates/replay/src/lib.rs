@@ -1,0 +1,38 @@
+//! A Codex backend on loopback, for testing any client with no account.
+//!
+//! A [`Backend`] plays [`Turn`]s over SSE and WebSocket and keeps what it [`Received`]. Turns come
+//! from a [`Recording`] or a [`Script`], and a [`Fault`] breaks them on purpose. A [`Sweep`] cuts
+//! a turn everywhere and judges how a client copes.
+//!
+//! ```
+//! use holdfast_replay::{Backend, Script};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let backend = Backend::start(Script::new().text("Checking").tool_call("shell", "{}"))?;
+//! let url = format!("{}/codex/responses", backend.url());
+//!
+//! let client = reqwest::Client::builder().no_proxy().build()?;
+//! let reply = client.post(url).body(r#"{"input":[]}"#).send().await?.text().await?;
+//! assert!(reply.contains("response.completed"));
+//! assert_eq!(backend.requests().len(), 1);
+//! # Ok(())
+//! # }
+//! ```
+
+mod backend;
+mod fault;
+mod recording;
+mod script;
+mod server;
+mod sweep;
+mod token;
+mod turn;
+
+pub use backend::{Backend, BackendBuilder, Received, Via};
+pub use fault::{BadFault, Fault, Position, Refusal, Stage};
+pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};
+pub use script::Script;
+pub use sweep::{Breach, Cut, Outcome, Report, Sweep};
+pub use token::{ACCOUNT_ID, made_up_token, token_for};
+pub use turn::Turn;

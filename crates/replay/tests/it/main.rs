@@ -1,0 +1,7 @@
+//! The kit, tested with plain HTTP and WebSocket clients.
+#![allow(clippy::unwrap_used)]
+
+mod backend;
+mod recordings;
+mod support;
+mod sweep;
