@@ -2,7 +2,8 @@ use holdfast_types::Model;
 use serde::{Deserialize, Serialize};
 
 /// How a conversation is compacted. The defaults suit the Codex backend.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
     /// How the backend compacts. It is declared, never probed.

@@ -43,6 +43,14 @@ fn fill(log: &mut Log, bytes: usize, text_bytes: usize, compacts: bool) {
     let text = "let knot = \"bowline\"; // 结\n    and so on".repeat(text_bytes / 40);
     let mut written = 0;
     while written < bytes {
+        if !compacts {
+            // The records come out the same, and no request has to copy a history this long.
+            planner = Planner::new(Conversation::import(
+                Default::default(),
+                Vec::new(),
+                planner.conversation().last().cloned(),
+            ));
+        }
         let tokens =
             if compacts { planner.conversation().tokens() + text_bytes as u64 / 2 } else { 1 };
         let reply = (vec![Item::assistant(&text)], tokens);
