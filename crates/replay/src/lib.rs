@@ -2,7 +2,7 @@
 //!
 //! A [`Backend`] plays [`Turn`]s over SSE and WebSocket and keeps what it [`Received`]. Turns come
 //! from a [`Recording`] or a [`Script`], and a [`Fault`] breaks them on purpose. A [`Sweep`] cuts
-//! a turn everywhere and judges how a client copes.
+//! a turn everywhere and judges how a client copes. An [`Issuer`] signs it in.
 //!
 //! ```
 //! use holdfast_replay::{Backend, Script};
@@ -22,6 +22,7 @@
 
 mod backend;
 mod fault;
+mod issuer;
 mod recording;
 mod script;
 mod server;
@@ -31,6 +32,7 @@ mod turn;
 
 pub use backend::{Backend, BackendBuilder, Received, Via};
 pub use fault::{BadFault, Fault, Position, Refusal, Stage};
+pub use issuer::Issuer;
 pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};
 pub use script::Script;
 pub use sweep::{Breach, Cut, Outcome, Report, Sweep};

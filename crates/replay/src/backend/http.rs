@@ -1,19 +1,18 @@
 //! Routing, and turns over SSE.
 
 use std::future::pending;
-use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::{BodyExt, StreamBody};
 use hyper::Method;
-use hyper::body::{Frame, Incoming};
-use hyper::header::{CONTENT_ENCODING, UPGRADE};
-use hyper::http::request::Parts;
+use hyper::body::Frame;
+use hyper::header::UPGRADE;
 
 use super::play::{Ending, NORMAL_CLOSE, Play, Stream};
-use super::{MAX_REQUEST_BYTES, Received, Shared, Via, socket};
+use super::received::not_a_request;
+use super::{Received, Shared, socket};
 use crate::server::{Connection, Request, Response, lock, with_headers};
 use crate::{Fault, Refusal};
 
@@ -26,17 +25,16 @@ pub(super) async fn handle(
     if is_generation && request.headers().contains_key(UPGRADE) && request.method() == Method::GET {
         return socket::handshake(request, connection, shared).await;
     }
-    let (head, body) = request.into_parts();
-    let (body, wire_bytes) = match read_body(&head, body).await {
-        Ok(read) => read,
+    let is_turn = is_generation && request.method() == Method::POST;
+    let received = match Received::read(request, connection.id).await {
+        Ok(received) => received,
         Err(refusal) => return refusal.into(),
     };
-    let head = Arc::new(head);
-    let received = Received::new(Via::Sse, connection.id, Arc::clone(&head), body, wire_bytes);
-    if !is_generation || head.method != Method::POST {
+    if !is_turn {
         let mut state = lock(&shared.state);
         state.note_other(&received);
-        let known = state.account.get(head.uri.path(), received.header("if-none-match"));
+        let path = received.path().split('?').next().unwrap_or_default();
+        let known = state.account.get(path, received.header("if-none-match"));
         return known.unwrap_or_else(|| Refusal::new(404, r#"{"detail":"Not Found"}"#)).into();
     }
     let refusal = match received.fields() {
@@ -54,27 +52,8 @@ pub(super) async fn handle(
     }
 }
 
-pub(super) fn not_a_request() -> Refusal {
-    Refusal::error(400, "invalid_request_error", "The body is not a JSON request.")
-}
-
 fn unsupported(field: &str) -> Refusal {
     Refusal::new(400, format!(r#"{{"detail":"Unsupported parameter: {field}"}}"#))
-}
-
-/// The body with zstd undone, and its size before.
-async fn read_body(head: &Parts, body: Incoming) -> Result<(Bytes, usize), Refusal> {
-    let too_large = || Refusal::error(413, "request_too_large", "The request is over 256 MiB.");
-    let wire =
-        Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| too_large())?.to_bytes();
-    if head.headers.get(CONTENT_ENCODING).is_none_or(|encoding| encoding != "zstd") {
-        return Ok((wire.clone(), wire.len()));
-    }
-    let mut plain = Vec::new();
-    zstd::Decoder::with_buffer(&wire[..])
-        .and_then(|decoder| decoder.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut plain))
-        .map_err(|_| not_a_request())?;
-    if plain.len() > MAX_REQUEST_BYTES { Err(too_large()) } else { Ok((plain.into(), wire.len())) }
 }
 
 fn sse(mut turn: Stream, connection: Arc<Connection>) -> Response {

@@ -1,11 +1,19 @@
 use std::fmt;
+use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::CONTENT_ENCODING;
 use hyper::http::request::Parts;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+use super::MAX_REQUEST_BYTES;
+use crate::Refusal;
+use crate::server::Request;
 
 /// How a request travels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -53,6 +61,12 @@ impl Received {
     ) -> Self {
         let fields = serde_json::from_slice(&body).ok();
         Self { via, connection, body, wire_bytes, head, fields, inherited: Vec::new() }
+    }
+
+    pub(crate) async fn read(request: Request, connection: usize) -> Result<Self, Refusal> {
+        let (head, body) = request.into_parts();
+        let (body, wire_bytes) = read_body(&head, body).await?;
+        Ok(Self::new(Via::Sse, connection, head.into(), body, wire_bytes))
     }
 
     /// The path, with its query. For a frame, that of the handshake.
@@ -116,4 +130,23 @@ impl fmt::Debug for Received {
             .field("body", &String::from_utf8_lossy(&self.body))
             .finish_non_exhaustive()
     }
+}
+
+pub(super) fn not_a_request() -> Refusal {
+    Refusal::error(400, "invalid_request_error", "The body is not a JSON request.")
+}
+
+/// The body with zstd undone, and its size before.
+async fn read_body(head: &Parts, body: Incoming) -> Result<(Bytes, usize), Refusal> {
+    let too_large = || Refusal::error(413, "request_too_large", "The request is over 256 MiB.");
+    let wire =
+        Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| too_large())?.to_bytes();
+    if head.headers.get(CONTENT_ENCODING).is_none_or(|encoding| encoding != "zstd") {
+        return Ok((wire.clone(), wire.len()));
+    }
+    let mut plain = Vec::new();
+    zstd::Decoder::with_buffer(&wire[..])
+        .and_then(|decoder| decoder.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut plain))
+        .map_err(|_| not_a_request())?;
+    if plain.len() > MAX_REQUEST_BYTES { Err(too_large()) } else { Ok((plain.into(), wire.len())) }
 }

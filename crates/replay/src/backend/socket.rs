@@ -15,8 +15,8 @@ use tokio::time::{sleep, timeout};
 use yawc::frame::{Frame, OpCode};
 use yawc::{HttpWebSocket, Options, WebSocket};
 
-use super::http::not_a_request;
 use super::play::{Ending, NORMAL_CLOSE, Play, Stream};
+use super::received::not_a_request;
 use super::{MAX_REQUEST_BYTES, Received, Shared, Via};
 use crate::server::{Connection, Request, Response, lock};
 use crate::turn::{Event, Kind, type_of};
