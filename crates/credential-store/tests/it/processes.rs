@@ -60,7 +60,7 @@ impl<F: Fn() + Send + Sync + 'static> Refresher for During<F> {
 }
 
 #[tokio::test]
-async fn promise_64_processes_make_one_refresh() {
+async fn promise_4_sixty_four_processes_make_one_refresh() {
     if let Some(folder) = folder_if_child() {
         let log = folder.join("refreshes");
         let issuer = During(move || {

@@ -51,7 +51,7 @@ async fn a_refresh_starts_five_minutes_before_expiry() {
 }
 
 #[tokio::test]
-async fn promise_one_refresh_serves_every_task() {
+async fn promise_4_one_refresh_serves_every_task() {
     let issuer = FakeIssuer::default();
     let (store, _) = signed_in(&issuer, 0).await;
     let tokens = join_all((0..640).map(|_| token(&store))).await;
@@ -186,7 +186,7 @@ async fn a_running_process_notices_the_sign_in_and_sign_out_of_another() {
 }
 
 #[tokio::test]
-async fn promise_sign_out_is_final() {
+async fn promise_4_sign_out_is_final() {
     let issuer = FakeIssuer::slow();
     let (store, _) = signed_in(&issuer, 0).await;
     let pending = store.begin_sign_in(SignInGate::default()).await.unwrap();
@@ -201,7 +201,7 @@ async fn promise_sign_out_is_final() {
 }
 
 #[tokio::test]
-async fn promise_no_refresh_starts_unless_its_result_can_be_written() {
+async fn promise_4_no_refresh_starts_unless_its_result_can_be_written() {
     for moment in [Moment::Reserve, Moment::Write] {
         for kind in [ErrorKind::StorageFull, ErrorKind::PermissionDenied] {
             let issuer = FakeIssuer::default();
