@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use crate::server::{Server, lock};
+use crate::server::{Response, Server, lock, respond};
 use crate::token::TOKEN_LIFETIME;
 use crate::{ACCOUNT_ID, Received, Refusal, token_for};
 
@@ -53,9 +53,7 @@ impl Issuer {
             let state = Arc::clone(&served);
             async move {
                 let request = Received::read(request, connection.id).await;
-                request
-                    .map_or_else(|refusal| refusal, |request| lock(&state).answer(request))
-                    .into()
+                request.map_or_else(Response::from, |request| lock(&state).answer(request))
             }
         })?;
         lock(&state).url = format!("http://{}", server.address);
@@ -132,7 +130,7 @@ impl Fields {
 }
 
 impl State {
-    fn answer(&mut self, request: Received) -> Refusal {
+    fn answer(&mut self, request: Received) -> Response {
         self.requests.push(request.clone());
         let (path, query) = request.path().split_once('?').unwrap_or((request.path(), ""));
         let fields = Fields::of(query, &request);
@@ -164,7 +162,7 @@ impl State {
         }
     }
 
-    fn authorize(&mut self, fields: &Fields) -> Option<Refusal> {
+    fn authorize(&mut self, fields: &Fields) -> Option<Response> {
         let (challenge, redirect) = (fields.get("code_challenge"), fields.get("redirect_uri"));
         let mut back = Url::parse(redirect).ok()?;
         let is_sound = fields.get("response_type") == "code"
@@ -184,14 +182,14 @@ impl State {
         back.query_pairs_mut()
             .append_pair(verdict.0, &verdict.1)
             .append_pair("state", fields.get("state"));
-        Some(Refusal::new(303, "").header("location", back))
+        Some(respond(303, &[("location".into(), back.into())], ""))
     }
 
     fn approve(&mut self, user_code: &str) -> bool {
         self.devices.get_mut(user_code).map(|approved| *approved = true).is_some()
     }
 
-    fn poll(&mut self, fields: &Fields) -> Refusal {
+    fn poll(&mut self, fields: &Fields) -> Response {
         let user_code = fields.get("user_code");
         let is_paired = fields.get("device_auth_id").strip_prefix("device-") == Some(user_code);
         match self.devices.get(user_code).filter(|_| is_paired) {
@@ -207,7 +205,7 @@ impl State {
         }
     }
 
-    fn exchange(&mut self, fields: &Fields) -> Refusal {
+    fn exchange(&mut self, fields: &Fields) -> Response {
         let proof = (challenge(fields.get("code_verifier")), fields.get("redirect_uri").to_owned());
         if self.codes.remove(fields.get("code")) == Some(proof) {
             ok(&self.issue())
@@ -216,7 +214,7 @@ impl State {
         }
     }
 
-    fn refresh(&mut self, token: &str) -> Refusal {
+    fn refresh(&mut self, token: &str) -> Response {
         self.refreshes += 1;
         match self.live.take(token) {
             Some(token) => {
@@ -257,16 +255,16 @@ fn challenge(verifier: &str) -> String {
     URL_SAFE_NO_PAD.encode(Sha256::digest(verifier))
 }
 
-fn ok(body: &Value) -> Refusal {
-    Refusal::new(200, body.to_string())
+fn ok(body: &Value) -> Response {
+    respond(200, &[], body.to_string())
 }
 
-fn refuse(status: u16, code: &str) -> Refusal {
-    Refusal::error(status, code, "The loopback issuer refuses this request.")
+fn refuse(status: u16, code: &str) -> Response {
+    Refusal::error(status, code, "The loopback issuer refuses this request.").into()
 }
 
-fn page(form: &'static str) -> Refusal {
+fn page(form: &'static str) -> Response {
     let head =
         "<!doctype html><title>Loopback issuer</title><h1>Sign in with a made-up account</h1>";
-    Refusal::new(200, format!(r#"{head}<form method="post">{form}</form>"#))
+    respond(200, &[], format!(r#"{head}<form method="post">{form}</form>"#))
 }

@@ -30,7 +30,7 @@ mod sweep;
 mod token;
 mod turn;
 
-pub use backend::{Backend, BackendBuilder, Received, Via};
+pub use backend::{Backend, BackendBuilder, Matching, Mismatch, Received, Via};
 pub use fault::{BadFault, Fault, Position, Refusal, Stage};
 pub use issuer::Issuer;
 pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};

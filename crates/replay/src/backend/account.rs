@@ -5,10 +5,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use crate::server::{Response, respond};
 use crate::{ACCOUNT_ID, Refusal};
 
-/// Responses by the end of their path, the newest last.
-pub(super) struct Account(Vec<(String, Refusal)>);
+/// Bodies or refusals by the end of their path, the newest last.
+pub(super) struct Account(Vec<(String, Result<String, Refusal>)>);
 
 impl Default for Account {
     fn default() -> Self {
@@ -28,32 +29,26 @@ impl Default for Account {
             ("/wham/usage", json!({"plan_type": "plus", "rate_limit": limit})),
             ("/wham/accounts/check", accounts),
         ] {
-            account.set(path, Refusal::new(200, body.to_string()));
+            account.set(path, Ok(body.to_string()));
         }
         account
     }
 }
 
 impl Account {
-    pub(super) fn set(&mut self, path: &str, mut response: Refusal) {
-        if response.status == 200 && etag(&response).is_none() {
-            let tag = URL_SAFE_NO_PAD.encode(&Sha256::digest(&response.body)[..9]);
-            response = response.header("etag", format!("\"{tag}\""));
-        }
+    pub(super) fn set(&mut self, path: &str, answer: Result<String, Refusal>) {
         self.0.retain(|(known, _)| known != path);
-        self.0.push((path.to_owned(), response));
+        self.0.push((path.to_owned(), answer));
     }
 
-    pub(super) fn get(&self, path: &str, if_none_match: Option<&str>) -> Option<Refusal> {
-        let (_, response) = self.0.iter().rfind(|(end, _)| path.ends_with(end))?;
-        Some(match etag(response) {
-            Some(tag) if if_none_match == Some(tag) => Refusal::new(304, "").header("etag", tag),
-            _ => response.clone(),
-        })
+    pub(super) fn get(&self, path: &str, if_none_match: Option<&str>) -> Response {
+        let body = match self.0.iter().rfind(|(end, _)| path.ends_with(end)) {
+            Some((_, Ok(body))) => body,
+            Some((_, Err(refusal))) => return refusal.clone().into(),
+            None => return respond(404, &[], r#"{"detail":"Not Found"}"#),
+        };
+        let tag = format!("\"{}\"", URL_SAFE_NO_PAD.encode(&Sha256::digest(body)[..9]));
+        let (status, body) = if if_none_match == Some(&tag) { (304, "") } else { (200, &body[..]) };
+        respond(status, &[("etag".into(), tag)], body.to_owned())
     }
-}
-
-fn etag(response: &Refusal) -> Option<&str> {
-    let (_, tag) = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("etag"))?;
-    Some(tag)
 }

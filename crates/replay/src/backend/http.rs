@@ -34,8 +34,7 @@ pub(super) async fn handle(
         let mut state = lock(&shared.state);
         state.note_other(&received);
         let path = received.path().split('?').next().unwrap_or_default();
-        let known = state.account.get(path, received.header("if-none-match"));
-        return known.unwrap_or_else(|| Refusal::new(404, r#"{"detail":"Not Found"}"#)).into();
+        return state.account.get(path, received.header("if-none-match"));
     }
     let refusal = match received.fields() {
         None => Some(not_a_request()),

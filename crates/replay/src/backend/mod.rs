@@ -2,6 +2,7 @@
 
 mod account;
 mod http;
+mod matching;
 mod play;
 mod received;
 mod socket;
@@ -14,10 +15,11 @@ use std::{fmt, io};
 
 use tokio::sync::watch;
 
+pub use self::matching::{Matching, Mismatch};
 pub use self::received::{Received, Via};
 use self::state::{Source, State};
 use crate::server::{Server, lock};
-use crate::{Fault, Recording, Turn};
+use crate::{Fault, Recording, Refusal, Turn};
 
 /// The largest request that is read, before and after decompression. The real backend has taken 22 MB.
 const MAX_REQUEST_BYTES: usize = 256 << 20;
@@ -40,6 +42,8 @@ pub struct BackendBuilder {
     port: u16,
     logging: bool,
     timing: bool,
+    matching: Matching,
+    ignored: Vec<String>,
 }
 
 impl BackendBuilder {
@@ -59,6 +63,19 @@ impl BackendBuilder {
     #[must_use]
     pub fn timing(self, timing: bool) -> Self {
         Self { timing, ..self }
+    }
+
+    /// Checks requests against the recorded ones. One that has drifted gets a 400 with the difference.
+    #[must_use]
+    pub fn matching(self, matching: Matching) -> Self {
+        Self { matching, ..self }
+    }
+
+    /// Leaves a field out of matching, by a path such as `reasoning.effort` or `input.*.id`.
+    #[must_use]
+    pub fn ignore(mut self, path: impl Into<String>) -> Self {
+        self.ignored.push(path.into());
+        self
     }
 
     /// Answers each request with the next turn, and with a 400 once none is left.
@@ -114,7 +131,13 @@ impl Backend {
 
     /// Starts from the default settings.
     pub fn builder() -> BackendBuilder {
-        BackendBuilder { port: 0, logging: true, timing: true }
+        BackendBuilder {
+            port: 0,
+            logging: true,
+            timing: true,
+            matching: Matching::Off,
+            ignored: Vec::new(),
+        }
     }
 
     /// What a client uses in place of `https://chatgpt.com/backend-api`.
@@ -160,12 +183,12 @@ impl Backend {
     /// Answers `GET` on any path that ends in `path` with this body and an etag.
     /// `/models`, `/wham/usage` and `/wham/accounts/check` have bodies from the start.
     pub fn set_body(&self, path: &str, body: impl ToString) {
-        self.set_response(path, crate::Refusal::new(200, body.to_string()));
+        self.state().account.set(path, Ok(body.to_string()));
     }
 
-    /// As [`set_body`](Self::set_body), with any status and headers.
-    pub fn set_response(&self, path: &str, response: crate::Refusal) {
-        self.state().account.set(path, response);
+    /// As [`set_body`](Self::set_body), with an HTTP failure.
+    pub fn set_response(&self, path: &str, refusal: Refusal) {
+        self.state().account.set(path, Err(refusal));
     }
 
     /// The generation requests so far, warm-ups included, in order.
@@ -209,6 +232,17 @@ impl Backend {
             Source::Queue(queue) => queue.len(),
             Source::Closure(_) => 0,
         }
+    }
+
+    /// Checks that the client asked for exactly what was queued.
+    ///
+    /// # Errors
+    /// If a request drifted or came after the last turn, or a turn was never asked for.
+    pub fn verify(&self) -> Result<(), Mismatch> {
+        let mut problems = self.state().problems.clone();
+        let unused = self.unused_turns();
+        problems.extend((unused > 0).then(|| format!("turns never asked for: {unused}")));
+        if problems.is_empty() { Ok(()) } else { Err(Mismatch(problems)) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

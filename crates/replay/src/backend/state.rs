@@ -7,6 +7,9 @@ use super::play::Play;
 use super::{BackendBuilder, Received};
 use crate::{Fault, Refusal, Script, Turn};
 
+/// The first few say what went wrong; the rest follow from them.
+const MAX_PROBLEMS: usize = 8;
+
 pub(super) enum Source {
     Queue(VecDeque<Turn>),
     Closure(Box<dyn FnMut(&Received) -> Turn + Send>),
@@ -22,6 +25,7 @@ pub(super) struct State {
     pub(super) request_count: usize,
     pub(super) handshakes: usize,
     pub(super) pongs: usize,
+    pub(super) problems: Vec<String>,
     settings: BackendBuilder,
 }
 
@@ -37,6 +41,7 @@ impl State {
             request_count: 0,
             handshakes: 0,
             pongs: 0,
+            problems: Vec::new(),
             settings,
         }
     }
@@ -57,16 +62,33 @@ impl State {
 
     fn next_turn(&mut self, request: &Received) -> Turn {
         let faults = self.take_faults(false);
-        let turn = match &mut self.source {
-            Source::Closure(answer) => Some(answer(request)),
-            Source::Queue(queue) if faults.iter().any(Fault::breaks) => queue.front().cloned(),
-            Source::Queue(queue) => queue.pop_front(),
+        let mut turn = match &mut self.source {
+            Source::Closure(answer) => answer(request),
+            Source::Queue(queue) => {
+                let found = self.settings.matching.find(queue, request, &self.settings.ignored);
+                let is_kept = faults.iter().any(Fault::breaks);
+                match found
+                    .map(|at| if is_kept { queue.get(at).cloned() } else { queue.remove(at) })
+                {
+                    Ok(Some(turn)) => turn,
+                    Ok(None) => self.complain("recording_exhausted", "came after the last turn"),
+                    Err(drift) => self.complain(
+                        "request_drifted",
+                        &format!("differs from the recording:\n{drift}"),
+                    ),
+                }
+            }
         };
-        let mut turn = turn.unwrap_or_else(|| {
-            Refusal::error(400, "recording_exhausted", "The recording has no turn left.").into()
-        });
         turn.faults.splice(0..0, faults);
         turn
+    }
+
+    fn complain(&mut self, code: &str, problem: &str) -> Turn {
+        let problem = format!("request {} {problem}", self.request_count);
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(problem.clone());
+        }
+        Refusal::error(400, code, &problem).into()
     }
 
     pub(super) fn note_other(&mut self, request: &Received) {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod backend;
+mod matching;
 mod recordings;
 mod support;
 mod sweep;
