@@ -8,6 +8,9 @@ use crate::fault::error_object;
 use crate::turn::Event;
 use crate::{Fault, Position, Stage, Turn};
 
+/// The model that synthetic turns name and the default catalog lists.
+pub(crate) const MODEL: &str = "gpt-6.2-sol";
+
 /// Writes a synthetic [`Turn`] in the backend's shapes. It completes unless it is ended otherwise.
 ///
 /// ```
@@ -271,7 +274,7 @@ impl Script {
     fn response(&self, status: &str) -> Value {
         json!({
             "id": format!("resp_{}", self.name), "object": "response", "created_at": 0,
-            "status": status, "model": "gpt-6.2-sol", "output": [], "store": false,
+            "status": status, "model": MODEL, "output": [], "store": false,
             "error": null, "incomplete_details": null, "usage": null,
         })
     }

@@ -2,9 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::script::MODEL;
 use crate::server::{Response, respond};
 use crate::{ACCOUNT_ID, Refusal};
 
@@ -25,7 +26,7 @@ impl Default for Account {
         let accounts = json!({"accounts": [workspace], "account_ordering": [ACCOUNT_ID], "default_account_id": ACCOUNT_ID});
         let mut account = Self(Vec::new());
         for (path, body) in [
-            ("/models", json!({"models": []})),
+            ("/models", json!({"models": [model()]})),
             ("/wham/usage", json!({"plan_type": "plus", "rate_limit": limit})),
             ("/wham/accounts/check", accounts),
         ] {
@@ -51,4 +52,17 @@ impl Account {
         let (status, body) = if if_none_match == Some(&tag) { (304, "") } else { (200, &body[..]) };
         respond(status, &[("etag".into(), tag)], body.to_owned())
     }
+}
+
+/// An entry with the fields that the Codex CLI requires; it will not start on an empty catalog.
+fn model() -> Value {
+    let levels = ["low", "medium", "high", "xhigh"]
+        .map(|effort| json!({"effort": effort, "description": effort}));
+    json!({
+        "slug": MODEL, "display_name": MODEL, "visibility": "list", "priority": 0,
+        "supported_in_api": true, "context_window": 500_000, "input_modalities": ["text", "image"],
+        "default_reasoning_level": "low", "supported_reasoning_levels": levels,
+        "support_verbosity": true, "shell_type": "shell_command", "experimental_supported_tools": [],
+        "truncation_policy": {"mode": "tokens", "limit": 10_000}, "base_instructions": "",
+    })
 }
