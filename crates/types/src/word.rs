@@ -5,7 +5,8 @@ use std::fmt;
 /// A word that names none of a setting's values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UnknownWord {
-    pub(crate) expected: &'static [&'static str],
+    #[doc(hidden)]
+    pub expected: &'static [&'static str],
 }
 
 impl fmt::Display for UnknownWord {
@@ -17,6 +18,8 @@ impl fmt::Display for UnknownWord {
 impl std::error::Error for UnknownWord {}
 
 /// Declares an enum with one spelling for `Display`, `FromStr` (in any letter case) and serde.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*

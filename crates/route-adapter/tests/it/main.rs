@@ -1,0 +1,4 @@
+//! Catalogs, profiles and history repair.
+
+mod history;
+mod profiles;
