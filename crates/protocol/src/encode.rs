@@ -68,6 +68,11 @@ impl Body {
         headers.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
+    /// The size of its items, which is nearly all of a large body.
+    pub fn input_bytes(&self) -> usize {
+        self.input.iter().map(|item| item.json().len()).sum()
+    }
+
     /// The JSON of an HTTP request.
     pub fn to_json(&self) -> Vec<u8> {
         self.pieces(&self.extras(), &self.input).concat().into_bytes()
