@@ -1,0 +1,55 @@
+//! Carries a conversation to the Codex backend of a ChatGPT subscription, and brings the reply
+//! back whole or says exactly what was lost. It never runs a tool.
+//!
+//! A [`Client`] starts a [`Turn`] for each [`Request`]. The turn is a stream of [`Chunk`]s that
+//! always ends in one [`Finish`]; [`Turn::reply`] gathers them.
+//!
+//! ```no_run
+//! use holdfast::{AccessToken, Client, Config, FinishReason, Request};
+//!
+//! # async fn example(token: AccessToken) -> Result<(), holdfast::Failure> {
+//! let client = Client::new(&Config::default(), token)?;
+//! let reply = client.turn(Request::new("Name a knot")).reply().await;
+//! match &reply.finish.reason {
+//!     FinishReason::Interrupted(cause) => println!("{} [cut off: {cause}]", reply.text),
+//!     FinishReason::Error(failure) => return Err(failure.clone()),
+//!     _ => println!("{}", reply.text),
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! To go on, append [`Finish::items`] to the request's input, then the output of each of
+//! [`Finish::tool_calls`]. Name a [`Request::session`], and only what is new is uploaded.
+//!
+//! The client owns every retry: two for a passing fault, and each kind of repair once, all
+//! before any output. Add none of your own.
+
+mod account;
+mod cache;
+mod call;
+mod client;
+mod config;
+mod images;
+mod memory;
+mod turn;
+
+pub use account::Known;
+pub use cache::Cache;
+pub use client::Client;
+pub use config::Config;
+pub use holdfast_failure_normalizer as failure_normalizer;
+#[cfg(feature = "images")]
+pub use holdfast_image_policy as image_policy;
+pub use holdfast_protocol as protocol;
+pub use holdfast_route_adapter as route_adapter;
+pub use holdfast_session_preferences as session_preferences;
+pub use holdfast_stream_resilience as stream_resilience;
+pub use holdfast_stream_resilience::Recovery;
+pub use holdfast_transport as transport;
+pub use holdfast_types::*;
+pub use turn::{Step, Turn};
+
+/// A panic while a lock is held cannot leave our small tables half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
