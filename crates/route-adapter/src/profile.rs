@@ -148,6 +148,7 @@ impl Profile {
             session: request.session.clone(),
             cache_key: caches.then(|| conversation_id.clone()),
             shape: request.shape.or(self.settings.shape),
+            turn_metadata: request.turn_metadata.clone(),
             ..*request
         };
         Ok(Fitted { request, model, maker, conversation_id, starts_a_user_turn })
