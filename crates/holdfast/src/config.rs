@@ -58,6 +58,12 @@ pub struct Config {
     /// Certificates to trust beside the platform's, in PEM.
     #[serde(skip)]
     pub extra_roots: Vec<u8>,
+    /// Whether a session follows a reply that broke off with a request to go on, at most twice.
+    #[cfg(feature = "compaction")]
+    pub auto_continue: bool,
+    /// How sessions are compacted.
+    #[cfg(feature = "compaction")]
+    pub compaction: holdfast_compaction::Settings,
     /// The budgets for images.
     #[cfg(feature = "images")]
     pub images: holdfast_image_policy::ImageSettings,
@@ -87,6 +93,10 @@ impl Default for Config {
             proxy: None,
             no_proxy: None,
             extra_roots: Vec::new(),
+            #[cfg(feature = "compaction")]
+            auto_continue: false,
+            #[cfg(feature = "compaction")]
+            compaction: Default::default(),
             #[cfg(feature = "images")]
             images: Default::default(),
         }

@@ -31,17 +31,23 @@ mod client;
 mod config;
 mod images;
 mod memory;
+#[cfg(feature = "compaction")]
+pub mod session;
 mod turn;
 
 pub use account::Known;
 pub use cache::Cache;
 pub use client::Client;
 pub use config::Config;
+#[cfg(feature = "compaction")]
+pub use holdfast_compaction as compaction;
 pub use holdfast_failure_normalizer as failure_normalizer;
 #[cfg(feature = "images")]
 pub use holdfast_image_policy as image_policy;
 pub use holdfast_protocol as protocol;
 pub use holdfast_route_adapter as route_adapter;
+#[cfg(feature = "session")]
+pub use holdfast_session_log as session_log;
 pub use holdfast_session_preferences as session_preferences;
 pub use holdfast_stream_resilience as stream_resilience;
 pub use holdfast_stream_resilience::Recovery;

@@ -29,6 +29,8 @@ pub struct Turn {
     stage: Stage,
     requests: u32,
     span: Span,
+    /// The instructions of a request that goes to `responses/compact`.
+    compact_with: Option<String>,
 }
 
 /// What a relay sees of a turn.
@@ -67,6 +69,7 @@ impl Turn {
             call: Box::new(Call::new(client, request)),
             stage: Stage::Starting,
             requests: 0,
+            compact_with: None,
         }
     }
 
@@ -83,6 +86,12 @@ impl Turn {
     /// Sends this turn with `token`, for a host that keeps the sign-in and its refresh itself.
     pub fn with_token(mut self, token: AccessToken) -> Self {
         self.call.tokens = Arc::new(token);
+        self
+    }
+
+    #[cfg(feature = "compaction")]
+    pub(crate) fn via_compact_endpoint(mut self, instructions: String) -> Self {
+        self.compact_with = Some(instructions);
         self
     }
 
@@ -160,9 +169,14 @@ impl Turn {
         self.requests += 1;
         let (wire, outgoing) = (self.call.client.0.wire.clone(), self.call.encode(prepared));
         let span = tracing::debug_span!(parent: &self.span, "attempt", number = self.requests);
-        self.enter(Stage::Sending(
-            async move { wire.send(outgoing).await }.instrument(span).boxed(),
-        ))
+        let compact_with = self.compact_with.clone();
+        let sending = async move {
+            match compact_with {
+                Some(instructions) => wire.compact(outgoing, &instructions).await,
+                None => wire.send(outgoing).await,
+            }
+        };
+        self.enter(Stage::Sending(sending.instrument(span).boxed()))
     }
 
     fn handle_frame(&mut self, frame: Result<Frame, Fault>) -> Option<Step> {

@@ -207,7 +207,7 @@ impl Guard {
 }
 
 /// Whether a failure says nothing against the request or the text that it produced.
-fn is_interruption(failure: &Failure) -> bool {
+pub fn is_interruption(failure: &Failure) -> bool {
     use Code::*;
     matches!(
         failure.code(),

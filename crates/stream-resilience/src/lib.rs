@@ -28,7 +28,7 @@ mod policy;
 mod stream;
 
 pub use budget::Repair;
-pub use guard::{Guard, Verdict};
+pub use guard::{Guard, Verdict, is_interruption};
 pub use holdfast_types::{
     BlockKind, Cause, Chunk, Failure, Finish, FinishReason, Item, Locale, Reply, Usage,
 };

@@ -44,6 +44,8 @@ pub(crate) fn identity(
         ("chatgpt-account-id", token.account_id()),
         ("session-id", conversation_id),
         ("x-client-request-id", conversation_id),
+        // A socket's headers are fixed, and any conversation may come to be compacted on it.
+        ("x-codex-beta-features", conversation_id.and(Some("remote_compaction_v2"))),
     ] {
         if let Some(text) = text {
             headers.insert(name, value(text)?);

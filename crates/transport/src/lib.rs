@@ -23,6 +23,7 @@
 //! # }
 //! ```
 
+mod compact;
 mod exchange;
 mod fault;
 mod http;

@@ -1,0 +1,215 @@
+use async_stream::stream;
+use futures::{Stream, StreamExt};
+use holdfast_compaction::{
+    Call, Conversation, Goal, Job, Planner, Record, Settings, Step, Strategy,
+};
+use holdfast_types::{AccessToken, Chunk, Failure, FinishReason, Reply, Request};
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use super::joiner::Joiner;
+use super::{Event, Journal, Turn};
+use crate::{Client, Config};
+
+/// Runs a conversation's jobs through a client. Clones are cheap.
+///
+/// ```no_run
+/// use holdfast::compaction::{Conversation, Planner};
+/// use holdfast::session::Driver;
+///
+/// # async fn example(client: holdfast::Client) -> Result<(), holdfast::Failure> {
+/// let driver = Driver::new(client, &holdfast::Config::default());
+/// let mut planner = Planner::new(Conversation::default());
+/// let job = driver.job(holdfast::Request::new("Name a knot"), planner.conversation()).await?;
+/// let reply = driver.run(job, &mut planner, &mut ()).reply().await;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Driver {
+    client: Client,
+    settings: Settings,
+    auto_continue: bool,
+    token: Option<AccessToken>,
+}
+
+impl Driver {
+    /// A driver with the `compaction` and `auto_continue` settings of `config`.
+    pub fn new(client: Client, config: &Config) -> Self {
+        let (settings, auto_continue) = (config.compaction.clone(), config.auto_continue);
+        Self { client, settings, auto_continue, token: None }
+    }
+
+    /// Sends with `token`, for a host that keeps the sign-in and its refresh itself.
+    #[must_use]
+    pub fn with_token(self, token: AccessToken) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    /// The client.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// A job for `request`. If that names no model, it goes on with the conversation's last.
+    ///
+    /// # Errors
+    /// If there is no sign-in, since encrypted items belong to an account.
+    pub async fn job(&self, request: Request, conversation: &Conversation) -> Result<Job, Failure> {
+        let token = match &self.token {
+            Some(token) => token.clone(),
+            None => self.client.0.tokens.token().await?,
+        };
+        let backend = Sha256::new()
+            .chain_update(self.client.wire().route().endpoint().join("").as_str())
+            .chain_update([0])
+            .chain_update(token.account_id().unwrap_or_default())
+            .finalize();
+        let last = conversation.last().map(|target| target.model.as_str());
+        let model = self.client.profile().resolve_model(request.model.as_deref().or(last));
+        let mut job = Job::new(request, model, format!("{backend:.16x}"));
+        job.settings = self.settings.clone();
+        Ok(job)
+    }
+
+    /// Runs `job` on a planner that has no other queued. By the finish, all of it is in `journal`.
+    pub fn run<'a>(
+        &'a self,
+        job: Job,
+        planner: &'a mut Planner,
+        journal: &'a mut dyn Journal,
+    ) -> Turn<'a> {
+        Turn::new(|cancel| self.events(job, planner, journal, cancel))
+    }
+
+    /// A reply to a whole history, for a host that decides itself when to compact.
+    pub fn reply(&self, mut request: Request) -> Turn<'_> {
+        Turn::new(|cancel| {
+            stream! {
+                let mut joiner = Joiner::default();
+                loop {
+                    joiner.begin_request();
+                    let mut turn = self.turn(request.clone());
+                    while let Some(chunk) = next_chunk(&mut turn, &cancel).await {
+                        match chunk {
+                            Chunk::Finish(finish) => joiner.end_request(*finish),
+                            chunk => yield Event::Chunk(joiner.renumber(chunk)),
+                        }
+                    }
+                    let continuation = self.auto_continue.then(|| joiner.continuation());
+                    let Some((cause, items)) = continuation.flatten() else { break };
+                    request.input.extend_from_slice(items);
+                    yield Event::Continuing(cause);
+                }
+                yield Event::Chunk(joiner.finish(None));
+            }
+        })
+    }
+
+    pub(super) fn events<'a>(
+        &'a self,
+        mut job: Job,
+        planner: &'a mut Planner,
+        journal: &'a mut dyn Journal,
+        cancel: CancellationToken,
+    ) -> impl Stream<Item = Event> + Send + 'a {
+        stream! {
+            if cancel.is_cancelled() {
+                yield Event::finish(FinishReason::Aborted);
+                return;
+            }
+            let (mut joiner, mut ticket) = (Joiner::default(), planner.submit(job.clone()));
+            let ending = loop {
+                match planner.poll_step() {
+                    Some(Step::Store(record)) => {
+                        if let Err(failure) = journal.store(&record) {
+                            break Some(FinishReason::Error(failure));
+                        }
+                        planner.handle_stored();
+                        if let Record::Checkpoint(checkpoint) = record {
+                            yield Event::Compacted(checkpoint);
+                        }
+                    }
+                    Some(Step::LoadRaw) => match journal.raw() {
+                        Ok(raw) => planner.handle_raw(raw),
+                        Err(failure) => break Some(FinishReason::Error(failure)),
+                    },
+                    Some(Step::Compact(call)) => {
+                        let Call { strategy, reason, number, .. } = call;
+                        let model = call.request.model.clone().unwrap_or_default();
+                        yield Event::Compacting { model, strategy, reason, number };
+                        let Reply { finish, usage, .. } = self.compact(call, &cancel).await;
+                        joiner.count(&finish);
+                        if finish.reason == FinishReason::Aborted {
+                            break Some(finish.reason);
+                        }
+                        planner.handle_compaction(&finish, usage);
+                    }
+                    Some(Step::Send(request)) => {
+                        joiner.begin_request();
+                        let (mut turn, mut usage) = (self.turn(request), None);
+                        while let Some(chunk) = next_chunk(&mut turn, &cancel).await {
+                            if let Chunk::Usage(counts) = chunk {
+                                usage = Some(counts);
+                            }
+                            match chunk {
+                                Chunk::Finish(finish) => {
+                                    planner.handle_reply(&finish, usage);
+                                    joiner.end_request(*finish);
+                                }
+                                chunk => yield Event::Chunk(joiner.renumber(chunk)),
+                            }
+                        }
+                    }
+                    Some(Step::Done(_, Err(failure))) => break Some(FinishReason::Error(failure)),
+                    Some(Step::Done(_, Ok(()))) | None => {
+                        let continuation = self.auto_continue.then(|| joiner.continuation());
+                        let Some((cause, items)) = continuation.flatten() else { break None };
+                        // The kept text is known by its keys, so only the prompt is added.
+                        (job.request.input, job.goal) = (items.to_vec(), Goal::Reply);
+                        ticket = planner.submit(job.clone());
+                        yield Event::Continuing(cause);
+                        if cancel.is_cancelled() {
+                            break Some(FinishReason::Aborted);
+                        }
+                    }
+                }
+            };
+            planner.cancel(ticket);
+            yield Event::Chunk(joiner.finish(ending));
+        }
+    }
+
+    async fn compact(&self, mut call: Call, cancel: &CancellationToken) -> Reply {
+        let mut turn = match call.strategy {
+            Strategy::V1 => {
+                let instructions = call.request.system.take().unwrap_or_default();
+                self.turn(call.request).via_compact_endpoint(instructions)
+            }
+            _ => self.turn(call.request),
+        };
+        let mut reply = Reply::default();
+        while let Some(chunk) = next_chunk(&mut turn, cancel).await {
+            reply.push(chunk);
+        }
+        reply
+    }
+
+    fn turn(&self, request: Request) -> crate::Turn {
+        let turn = self.client.turn(request);
+        match &self.token {
+            Some(token) => turn.with_token(token.clone()),
+            None => turn,
+        }
+    }
+}
+
+/// Only the owner of a [`Turn`] cancels it, and polls it next, so nothing needs waking.
+async fn next_chunk(turn: &mut crate::Turn, cancel: &CancellationToken) -> Option<Chunk> {
+    let poll = |context: &mut std::task::Context<'_>| {
+        if cancel.is_cancelled() {
+            turn.abort();
+        }
+        turn.poll_next_unpin(context)
+    };
+    std::future::poll_fn(poll).await
+}

@@ -1,0 +1,6 @@
+//! The facade against a loopback backend.
+
+#[cfg(feature = "session")]
+mod session;
+#[cfg(feature = "session")]
+mod session_properties;
