@@ -34,7 +34,7 @@ pub(crate) struct Account {
 
 /// Reads the catalog again, beside a turn, once for each new tag that the backend announces.
 #[derive(Default)]
-pub(crate) struct CatalogWatch(Mutex<Option<(String, AbortOnDropHandle<()>)>>);
+pub(crate) struct CatalogWatch(Mutex<Option<(String, Option<AbortOnDropHandle<()>>)>>);
 
 impl Account {
     pub(crate) fn observer(self: Arc<Self>) -> Observer {
@@ -98,7 +98,14 @@ impl CatalogWatch {
                     tracing::debug!(%failure, "the catalog was not refreshed");
                 }
             });
-            *latest = Some((etag.to_owned(), AbortOnDropHandle::new(reading)));
+            *latest = Some((etag.to_owned(), Some(AbortOnDropHandle::new(reading))));
+        }
+    }
+
+    pub(crate) async fn settled(&self) {
+        let reading = lock(&self.0).as_mut().and_then(|(_, reading)| reading.take());
+        if let Some(reading) = reading {
+            let _ = reading.await;
         }
     }
 }

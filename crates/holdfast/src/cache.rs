@@ -2,8 +2,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use crate::Known;
 
@@ -36,9 +36,11 @@ impl Cache {
         saved.quota.merge(&known.quota);
         saved.catalog = known.catalog.or(saved.catalog);
         saved.limits = known.limits.or(saved.limits);
-        self.0.parent().map(fs::create_dir_all).transpose()?;
-        let mut file = AtomicWriteFile::open(&self.0)?;
+        let folder = self.0.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(&serde_json::to_vec(&saved)?)?;
-        file.commit()
+        // Not synced, which would take longer than a short turn.
+        file.persist(&self.0).map(drop).map_err(|refusal| refusal.error)
     }
 }

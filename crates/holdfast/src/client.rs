@@ -121,6 +121,12 @@ impl Client {
         self.0.account.read_catalog(&self.0.wire, &*self.0.tokens).await
     }
 
+    /// Waits for a read of the catalog that a turn began, as a short-lived program may wish to
+    /// before it saves what it [knows](Self::known). Dropping the future gives the read up.
+    pub async fn catalog_settled(&self) {
+        self.0.catalog_watch.settled().await;
+    }
+
     /// Asks the backend how much of the account's limits is used.
     ///
     /// # Errors

@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use holdfast_route_adapter::{self as route_adapter, CacheRetention};
+use holdfast_route_adapter::{self as route_adapter, CacheRetention, Catalog, RouteAdapter};
 use holdfast_session_preferences::Preferences;
 use holdfast_stream_resilience::{Policy, Recovery};
 use holdfast_transport::{self as transport, Network, Route};
@@ -120,9 +120,40 @@ impl Config {
         self.route("auth_url", &self.auth_url)
     }
 
+    /// The sign-in server, reached by [its route](Self::auth_route).
+    ///
+    /// # Errors
+    /// If `auth_url` or a network setting is not valid.
+    #[cfg(feature = "sign-in")]
+    pub fn issuer(&self) -> Result<holdfast_authorization::Issuer, Failure> {
+        let route = self.auth_route()?;
+        let (endpoint, label) = (route.endpoint().clone(), route.to_string());
+        let issuer = holdfast_authorization::Issuer::with_client(endpoint, move || route.client());
+        Ok(issuer.with_route(label))
+    }
+
+    /// Checks every setting, with no I/O.
+    ///
+    /// # Errors
+    /// If one is not valid. [`Failure::param`] is its name.
+    pub fn check(&self) -> Result<(), Failure> {
+        let blame = |name: &'static str| {
+            move |failure: Failure| match failure.param() {
+                Some(_) => failure,
+                None => failure.with_param(Some(name.to_owned())),
+            }
+        };
+        self.backend_route().and_then(|_| self.auth_route()).map_err(blame("proxy"))?;
+        self.wire_settings()?;
+        self.policy()?;
+        crate::images::Images::new(self).map_err(blame("images"))?;
+        RouteAdapter::new(self.route_settings(), Catalog::bundled()).map_err(blame("models"))?;
+        Ok(())
+    }
+
     fn route(&self, name: &str, url: &str) -> Result<Route, Failure> {
         let endpoint = url.trim().parse::<Endpoint>().map_err(|failure| {
-            Failure::invalid_input(format!("`{name}`: {}", failure.reason().unwrap_or_default()))
+            invalid(name, format!("`{name}`: {}", failure.reason().unwrap_or_default()))
         })?;
         let network = Network {
             proxy: self.proxy.clone(),
@@ -171,5 +202,9 @@ fn millis(name: &str, value: u64, range: RangeInclusive<u64>) -> Result<Duration
 fn within(name: &str, value: u64, range: RangeInclusive<u64>) -> Result<u64, Failure> {
     let (least, most) = (range.start(), range.end());
     (range.contains(&value).then_some(value))
-        .ok_or_else(|| Failure::invalid_input(format!("`{name}` is from {least} to {most}")))
+        .ok_or_else(|| invalid(name, format!("`{name}` is from {least} to {most}")))
+}
+
+fn invalid(name: &str, reason: String) -> Failure {
+    Failure::invalid_input(reason).with_param(Some(name.to_owned()))
 }
