@@ -1,0 +1,12 @@
+//! The gateway between a plain HTTP client and the loopback backend.
+#![cfg(test)]
+
+mod access;
+mod chat;
+mod corpus;
+mod failures;
+mod lifecycle;
+mod memory;
+mod requests;
+mod responses;
+mod support;
