@@ -39,10 +39,10 @@ pub use account::Known;
 pub use cache::Cache;
 pub use client::Client;
 pub use config::Config;
-#[cfg(feature = "compaction")]
-pub use holdfast_compaction as compaction;
 #[cfg(feature = "sign-in")]
 pub use holdfast_authorization as authorization;
+#[cfg(feature = "compaction")]
+pub use holdfast_compaction as compaction;
 #[cfg(feature = "sign-in")]
 pub use holdfast_credential_store as credential_store;
 pub use holdfast_failure_normalizer as failure_normalizer;

@@ -27,6 +27,8 @@ mod recording;
 mod script;
 mod server;
 mod sweep;
+#[cfg(feature = "tls")]
+mod tls;
 mod token;
 mod turn;
 
@@ -36,5 +38,7 @@ pub use issuer::Issuer;
 pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};
 pub use script::Script;
 pub use sweep::{Breach, Cut, Outcome, Report, Sweep};
+#[cfg(feature = "tls")]
+pub use tls::TlsFront;
 pub use token::{ACCOUNT_ID, made_up_token, token_for};
 pub use turn::Turn;

@@ -2,7 +2,12 @@
 
 #![cfg(test)]
 
+mod promises;
+mod requests;
 #[cfg(feature = "session")]
 mod session;
 #[cfg(feature = "session")]
 mod session_properties;
+mod sockets;
+mod streams;
+mod support;
