@@ -54,7 +54,8 @@ pub(crate) fn fresh(
     window: Window,
 ) -> (Baseline, Vec<Item>) {
     let baseline = baseline(job, conversation);
-    let has_switched = baseline.first_model.as_ref() != Some(&job.model.slug);
+    let has_switched = baseline.first_model.as_ref() != Some(&job.model.slug)
+        || conversation.last().is_some_and(|last| last.model != job.model.slug);
     let mut items = messages(job, has_switched, baseline.sections.iter());
     if job.settings.strategy == Strategy::TokenBudget {
         let at = items.iter().take_while(|it| !is_user(it)).count();
