@@ -2,7 +2,8 @@
 //!
 //! A [`Backend`] plays [`Turn`]s over SSE and WebSocket and keeps what it [`Received`]. Turns come
 //! from a [`Recording`] or a [`Script`], and a [`Fault`] breaks them on purpose. A [`Sweep`] cuts
-//! a turn everywhere and judges how a client copes. An [`Issuer`] signs it in.
+//! a turn everywhere and judges how a client copes. An [`Issuer`] signs it in. A [`Recorder`]
+//! writes real traffic down, and a [`Cassette`] lets one test do either.
 //!
 //! ```
 //! use holdfast_replay::{Backend, Script};
@@ -21,10 +22,13 @@
 //! ```
 
 mod backend;
+mod cassette;
 mod fault;
 mod issuer;
+mod recorder;
 mod recording;
 mod script;
+mod scrub;
 mod server;
 mod sweep;
 #[cfg(feature = "tls")]
@@ -33,8 +37,10 @@ mod token;
 mod turn;
 
 pub use backend::{Backend, BackendBuilder, Matching, Mismatch, Received, Via};
+pub use cassette::Cassette;
 pub use fault::{BadFault, Fault, Position, Refusal, Stage};
 pub use issuer::Issuer;
+pub use recorder::{Recorder, RecorderBuilder};
 pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};
 pub use script::Script;
 pub use sweep::{Breach, Cut, Outcome, Report, Sweep};

@@ -74,6 +74,10 @@ impl Server {
         let address = bound.recv().map_err(io::Error::other)??;
         Ok(Self { address, counts, running: Some((stop, thread)) })
     }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://{}/backend-api", self.address)
+    }
 }
 
 impl Drop for Server {

@@ -87,7 +87,11 @@ impl Route {
         self.client.get_or_init(|| self.build(Client::builder())).clone()
     }
 
-    pub(crate) fn upgrade_client(&self) -> Result<Client, Failure> {
+    /// As [`client`](Self::client), but for HTTP/1.1 only, which a WebSocket handshake needs.
+    ///
+    /// # Errors
+    /// If TLS cannot be set up.
+    pub fn upgrade_client(&self) -> Result<Client, Failure> {
         self.upgrade_client.get_or_init(|| self.build(Client::builder().http1_only())).clone()
     }
 

@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::Received;
 use crate::Turn;
+use crate::scrub::Scrubber;
 
 /// These differ from run to run, or between transports, for the same conversation.
-const ALWAYS_IGNORED: [&str; 4] =
+pub(crate) const UNSTABLE_FIELDS: [&str; 4] =
     ["type", "previous_response_id", "prompt_cache_key", "client_metadata"];
 /// Enough to see what changed, and few enough to read.
 const MAX_SHOWN: usize = 10;
@@ -27,11 +28,17 @@ pub enum Matching {
     AnyOrder,
 }
 
-/// What [`Backend::verify`](super::Backend::verify) found. `Debug` reads as `Display` does, so
-/// `unwrap` shows the differences.
+/// What [`Backend::verify`](super::Backend::verify) or a [`Cassette`](crate::Cassette) found wrong.
+/// `Debug` reads as `Display` does, so `unwrap` shows the differences.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.join("\n"))]
 pub struct Mismatch(pub(super) Vec<String>);
+
+impl Mismatch {
+    pub(crate) fn of(problem: impl ToString) -> Self {
+        Self(vec![problem.to_string()])
+    }
+}
 
 impl fmt::Debug for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -52,16 +59,19 @@ impl Matching {
             Self::InOrder => 1,
             Self::AnyOrder => queue.len(),
         };
-        let mut received = request.json();
-        if let Some(input @ Value::Array(_)) = received.get_mut("input") {
-            *input = request.full_input().into();
-        }
-        let ignored: Vec<_> = ignored.iter().map(String::as_str).chain(ALWAYS_IGNORED).collect();
+        let (received, scrubber) = (request.whole_json(), Scrubber::for_request(request));
+        let cleaned = scrubber.clean_value(&received);
+        let ignored: Vec<_> = ignored.iter().map(String::as_str).chain(UNSTABLE_FIELDS).collect();
         let mut nearest: Option<Vec<String>> = None;
         for (index, turn) in queue.iter().take(candidates).enumerate() {
             let mut comparison =
                 Comparison { ignored: &ignored, path: Vec::new(), differences: Vec::new() };
             comparison.compare(turn.request().or(Some(&received)), Some(&received));
+            // The recorder keeps a request without its secrets.
+            if !comparison.differences.is_empty() && cleaned != received {
+                comparison.differences.clear();
+                comparison.compare(turn.request(), Some(&cleaned));
+            }
             if comparison.differences.is_empty() {
                 return Ok(index);
             }

@@ -15,6 +15,7 @@ use std::{fmt, io};
 
 use tokio::sync::watch;
 
+pub(crate) use self::matching::UNSTABLE_FIELDS;
 pub use self::matching::{Matching, Mismatch};
 pub use self::received::{Received, Via};
 use self::state::{Source, State};
@@ -142,7 +143,7 @@ impl Backend {
 
     /// What a client uses in place of `https://chatgpt.com/backend-api`.
     pub fn url(&self) -> String {
-        format!("http://{}/backend-api", self.address())
+        self.server.url()
     }
 
     /// Where it listens.

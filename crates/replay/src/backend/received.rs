@@ -40,7 +40,7 @@ pub struct Received {
     head: Arc<Parts>,
     fields: Option<Arc<Fields>>,
     /// The items that `previous_response_id` stands for.
-    pub(super) inherited: Vec<Arc<RawValue>>,
+    pub(crate) inherited: Vec<Arc<RawValue>>,
 }
 
 /// The fields that the backend acts on.
@@ -52,7 +52,7 @@ pub(super) struct Fields {
 }
 
 impl Received {
-    pub(super) fn new(
+    pub(crate) fn new(
         via: Via,
         connection: usize,
         head: Arc<Parts>,
@@ -64,9 +64,34 @@ impl Received {
     }
 
     pub(crate) async fn read(request: Request, connection: usize) -> Result<Self, Refusal> {
+        Ok(Self::read_with_wire(request, connection).await?.0)
+    }
+
+    /// As [`read`](Self::read), with the body as it travelled.
+    pub(crate) async fn read_with_wire(
+        request: Request,
+        connection: usize,
+    ) -> Result<(Self, Bytes), Refusal> {
         let (head, body) = request.into_parts();
-        let (body, wire_bytes) = read_body(&head, body).await?;
-        Ok(Self::new(Via::Sse, connection, head.into(), body, wire_bytes))
+        let (body, wire) = read_body(&head, body).await?;
+        Ok((Self::new(Via::Sse, connection, head.into(), body, wire.len()), wire))
+    }
+
+    pub(crate) fn head(&self) -> &Parts {
+        &self.head
+    }
+
+    pub(crate) fn is_create(&self) -> bool {
+        self.fields().and_then(|it| it.r#type.as_deref()) == Some("response.create")
+    }
+
+    /// The body, with all of its input.
+    pub(crate) fn whole_json(&self) -> Value {
+        let mut body = self.json();
+        if let Some(input @ Value::Array(_)) = body.get_mut("input") {
+            *input = self.full_input().into();
+        }
+        body
     }
 
     /// The path, with its query. For a frame, that of the handshake.
@@ -136,17 +161,17 @@ pub(super) fn not_a_request() -> Refusal {
     Refusal::error(400, "invalid_request_error", "The body is not a JSON request.")
 }
 
-/// The body with zstd undone, and its size before.
-async fn read_body(head: &Parts, body: Incoming) -> Result<(Bytes, usize), Refusal> {
+/// The body with zstd undone, and as it was before.
+async fn read_body(head: &Parts, body: Incoming) -> Result<(Bytes, Bytes), Refusal> {
     let too_large = || Refusal::error(413, "request_too_large", "The request is over 256 MiB.");
     let wire =
         Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| too_large())?.to_bytes();
     if head.headers.get(CONTENT_ENCODING).is_none_or(|encoding| encoding != "zstd") {
-        return Ok((wire.clone(), wire.len()));
+        return Ok((wire.clone(), wire));
     }
     let mut plain = Vec::new();
     zstd::Decoder::with_buffer(&wire[..])
         .and_then(|decoder| decoder.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut plain))
         .map_err(|_| not_a_request())?;
-    if plain.len() > MAX_REQUEST_BYTES { Err(too_large()) } else { Ok((plain.into(), wire.len())) }
+    if plain.len() > MAX_REQUEST_BYTES { Err(too_large()) } else { Ok((plain.into(), wire)) }
 }

@@ -120,10 +120,9 @@ impl Socket {
         let (head, wire_bytes) = (Arc::clone(&self.head), self.connection.take_bytes_read());
         let mut request =
             Received::new(Via::WebSocket, self.connection.id, head, message, wire_bytes);
-        let is_create =
-            request.fields().and_then(|it| it.r#type.as_deref()) == Some("response.create");
+
         let refusal = match (request.previous_response_id(), self.chain.take()) {
-            _ if is_too_big || !is_create => Some(not_a_request()),
+            _ if is_too_big || !request.is_create() => Some(not_a_request()),
             (None, _) => None,
             (Some(id), Some(chain)) if id == chain.response_id => {
                 request.inherited = chain.items;

@@ -3,6 +3,7 @@
 
 mod backend;
 mod matching;
+mod recorder;
 mod recordings;
 mod support;
 mod sweep;

@@ -1,0 +1,139 @@
+//! Passes HTTP requests on, and records those that ask for a turn.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream;
+use holdfast_protocol::SseFramer;
+use http_body_util::{BodyExt, Limited, StreamBody};
+use hyper::body::Frame;
+use hyper::header::{
+    ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, UPGRADE,
+};
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, Method};
+
+use super::tape::Take;
+use super::{Shared, socket};
+use crate::server::{Connection, Request, Response};
+use crate::{Received, Refusal};
+
+/// More than any page that a server refuses with.
+const MAX_REFUSAL_BYTES: usize = 1 << 20;
+
+pub(super) async fn handle(
+    request: Request,
+    connection: Arc<Connection>,
+    shared: Arc<Shared>,
+) -> Response {
+    let is_generation = request.uri().path().ends_with("/responses");
+    let answer = match *request.method() {
+        Method::GET if is_generation && request.headers().contains_key(UPGRADE) => {
+            socket::handshake(request, shared).await
+        }
+        Method::POST if is_generation => pass(request, true, connection, &shared).await,
+        _ => pass(request, false, connection, &shared).await,
+    };
+    answer.unwrap_or_else(Response::from)
+}
+
+async fn pass(
+    request: Request,
+    is_turn: bool,
+    connection: Arc<Connection>,
+    shared: &Shared,
+) -> Result<Response, Refusal> {
+    let (received, wire) = Received::read_with_wire(request, connection.id).await?;
+    let upstream = send(shared, received.head(), wire).await?;
+    let take = is_turn.then(|| Take::new(&shared.tape, &received));
+    answer(upstream, take, Some(connection)).await
+}
+
+/// Sends a request on, with the client's own credentials.
+pub(super) async fn send(
+    shared: &Shared,
+    head: &Parts,
+    body: Bytes,
+) -> Result<reqwest::Response, Refusal> {
+    let path = head.uri.path();
+    let mut url = shared.upstream.join(match path.rsplit('/').next() {
+        Some("responses") => "codex/responses",
+        Some("models") => "codex/models",
+        _ => path.strip_prefix("/backend-api").unwrap_or(path),
+    });
+    url.set_query(head.uri.query());
+    let mut headers = head.headers.clone();
+    // The reply has to be readable here, so nothing may compress it.
+    for name in [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, ACCEPT_ENCODING] {
+        headers.remove(name);
+    }
+    let request = shared.http.request(head.method.clone(), url).headers(headers).body(body);
+    request.send().await.map_err(|error| {
+        let message = format!("The recorder cannot reach the backend: {}.", error.without_url());
+        Refusal::error(502, "upstream_unreachable", &message)
+    })
+}
+
+/// Gives the client the backend's answer as it comes, cut where that is cut.
+pub(super) async fn answer(
+    upstream: reqwest::Response,
+    mut take: Option<Take>,
+    connection: Option<Arc<Connection>>,
+) -> Result<Response, Refusal> {
+    let (status, mut headers) = (upstream.status(), upstream.headers().clone());
+    strip_framing(&mut headers);
+    take.iter_mut().for_each(|take| take.handle_headers(&headers));
+    let is_page =
+        headers.get("content-type").is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+    let body = match connection.filter(|_| status.is_success() && !is_page) {
+        Some(connection) => {
+            let tap = Tap { upstream, framer: SseFramer::default(), take, connection };
+            StreamBody::new(stream::unfold(tap, Tap::next)).boxed_unsync()
+        }
+        None => {
+            let body =
+                Limited::new(reqwest::Body::from(upstream), MAX_REFUSAL_BYTES).collect().await;
+            let body = body.map(|it| it.to_bytes()).unwrap_or_default();
+            take.into_iter().for_each(|take| take.refuse(status.as_u16(), &body));
+            http_body_util::Full::new(body).boxed_unsync()
+        }
+    };
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    Ok(response)
+}
+
+fn strip_framing(headers: &mut HeaderMap) {
+    for name in [CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING] {
+        headers.remove(name);
+    }
+}
+
+struct Tap {
+    upstream: reqwest::Response,
+    framer: SseFramer,
+    take: Option<Take>,
+    connection: Arc<Connection>,
+}
+
+impl Tap {
+    async fn next<E>(mut self) -> Option<(Result<Frame<Bytes>, E>, Self)> {
+        let Ok(chunk) = self.upstream.chunk().await else {
+            drop(self.take);
+            self.connection.sever();
+            return pending().await;
+        };
+        if let Some(take) = &mut self.take {
+            self.framer.handle_bytes(chunk.clone().unwrap_or_default());
+            while let Ok(Some(event)) = self.framer.poll_event() {
+                take.handle_event(&event.data);
+            }
+            if chunk.is_none() {
+                self.framer.finish().map(|event| take.handle_event(&event.data));
+                take.end(None);
+            }
+        }
+        Some((Ok(Frame::data(chunk?)), self))
+    }
+}
