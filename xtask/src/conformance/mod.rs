@@ -1,10 +1,12 @@
 //! Runs Holdfast beside, or under, real clients on loopback.
 
+mod compaction;
+
 use anyhow::{Context, Result, ensure};
 
 type Suite = (&'static str, fn() -> Result<()>);
 
-const SUITES: &[Suite] = &[];
+const SUITES: &[Suite] = &[("compaction", compaction::run)];
 
 pub(crate) fn run(chosen: &[String]) -> Result<()> {
     let names: Vec<_> = SUITES.iter().map(|(name, _)| *name).collect();
