@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::pin::pin;
 
 use futures::{FutureExt, StreamExt};
-use holdfast::{BlockKind, Chunk, FinishReason, Reply, Turn};
+use holdfast::session::{Event, Turn};
+use holdfast::{BlockKind, Chunk, FinishReason, Reply};
 
 use crate::error::{Error, Exit, Result};
 use crate::hints;
@@ -28,7 +29,8 @@ impl Printer {
     }
 
     /// Runs a turn to its end, or until Ctrl-C.
-    pub(crate) async fn show(mut self, mut turn: Turn) -> Result<Exit> {
+    pub(crate) async fn show(mut self, turn: impl Into<Turn<'_>>) -> Result<Exit> {
+        let mut turn = turn.into();
         let mut interrupt = pin!(tokio::signal::ctrl_c().fuse());
         loop {
             tokio::select! {
@@ -47,7 +49,10 @@ impl Printer {
         }
     }
 
-    fn push(&mut self, chunk: Chunk) -> io::Result<()> {
+    fn push(&mut self, event: Event) -> io::Result<()> {
+        let Event::Chunk(chunk) = event else {
+            return self.out.flush().map(|()| crate::commands::session::announce(&event));
+        };
         match &chunk {
             _ if self.json => {}
             Chunk::TextDelta { text, .. } | Chunk::RefusalDelta { text, .. } => {

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use holdfast::image_policy::fetch::Fetcher;
+use holdfast::session::Driver;
 use holdfast::{Client, Effort, Item, Part, Request, Role, Transport};
 
+use super::session;
 use crate::account::{Account, unless_cancelled};
 use crate::error::{Error, Exit, Result};
 use crate::input;
-use crate::printer::Printer;
 use crate::terminal::locale;
 
 #[derive(clap::Args)]
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// An image to attach; may be repeated
     #[arg(long = "image", value_name = "PATH|URL")]
     images: Vec<String>,
+    /// Go on with this stored conversation, or begin it
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
     /// Print one JSON object, however the turn ends
     #[arg(long)]
     json: bool,
@@ -56,7 +60,9 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
     };
     let mut texts = vec![args.prompt.unwrap_or_default(), input::piped()?];
     texts.retain(|text| !text.trim().is_empty());
-    if texts.is_empty() && args.images.is_empty() {
+    let log = args.session.as_deref().map(session::log).transpose()?;
+    let is_empty = texts.is_empty() && args.images.is_empty();
+    if is_empty && !log.as_ref().map_or(Ok(false), session::awaits_reply)? {
         let error = Error::bad_input("there is nothing to ask");
         return Err(
             error.with_hint("Give a prompt, as in `holdfast ask \"Name a knot\"`, or pipe one in")
@@ -68,8 +74,8 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
         for source in &args.images {
             parts.push(unless_cancelled(image(client, source)).await?);
         }
-        request.input.push(Item::message(Role::User, &parts));
-        Printer::new(args.json).show(client.turn(request)).await
+        request.input.extend((!is_empty).then(|| Item::message(Role::User, &parts)));
+        session::ask(Driver::new(client.clone(), &account.config), log, request, args.json).await
     };
     account.with_client(ask).await
 }

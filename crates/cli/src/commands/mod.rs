@@ -8,6 +8,7 @@ mod logout;
 mod mock;
 mod models;
 mod replay;
+pub(crate) mod session;
 mod status;
 mod usage;
 
@@ -21,6 +22,9 @@ use crate::error::{Exit, Result};
 pub(crate) enum Command {
     /// Ask for one reply, and stream it
     Ask(ask::Args),
+    /// List, show, compact or delete stored conversations
+    #[command(subcommand)]
+    Session(session::Command),
     /// Play recordings through the whole client, with no account
     Replay(replay::Args),
     /// Serve recordings as a backend for any client
@@ -57,6 +61,7 @@ impl Command {
     pub(crate) async fn run(self) -> Result<Exit> {
         match self {
             Self::Ask(args) => ask::run(args).await,
+            Self::Session(command) => session::run(command).await,
             Self::Replay(args) => replay::run(args).await,
             Self::Mock(args) => mock::run(args).await,
             Self::Explain(format) => explain::run(format),

@@ -1,5 +1,5 @@
 use async_stream::stream;
-use futures::{Stream, StreamExt};
+use futures::Stream;
 use holdfast_compaction::{
     Call, Conversation, Goal, Job, Planner, Record, Settings, Step, Strategy,
 };
@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::joiner::Joiner;
+use super::turn::poll_chunk;
 use super::{Event, Journal, Turn};
 use crate::{Client, Config};
 
@@ -203,13 +204,6 @@ impl Driver {
     }
 }
 
-/// Only the owner of a [`Turn`] cancels it, and polls it next, so nothing needs waking.
 async fn next_chunk(turn: &mut crate::Turn, cancel: &CancellationToken) -> Option<Chunk> {
-    let poll = |context: &mut std::task::Context<'_>| {
-        if cancel.is_cancelled() {
-            turn.abort();
-        }
-        turn.poll_next_unpin(context)
-    };
-    std::future::poll_fn(poll).await
+    std::future::poll_fn(|context| poll_chunk(turn, cancel, context)).await
 }

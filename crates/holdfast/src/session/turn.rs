@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use futures::{FutureExt, Stream, StreamExt};
 use holdfast_compaction::{Checkpoint, Reason, Strategy};
 use holdfast_types::{Chunk, Failure, FinishReason, Reply};
@@ -76,6 +76,28 @@ impl<'a> Turn<'a> {
         }
         reply
     }
+}
+
+/// For code that shows turns of both kinds.
+impl From<crate::Turn> for Turn<'_> {
+    fn from(mut turn: crate::Turn) -> Self {
+        Self::new(|cancel| {
+            stream::poll_fn(move |context| poll_chunk(&mut turn, &cancel, context))
+                .map(Event::Chunk)
+        })
+    }
+}
+
+/// Only the owner of a [`Turn`] cancels it, and polls it next, so nothing needs waking.
+pub(super) fn poll_chunk(
+    turn: &mut crate::Turn,
+    cancel: &CancellationToken,
+    context: &mut Context<'_>,
+) -> Poll<Option<Chunk>> {
+    if cancel.is_cancelled() {
+        turn.abort();
+    }
+    turn.poll_next_unpin(context)
 }
 
 impl Stream for Turn<'_> {
