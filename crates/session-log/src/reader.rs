@@ -91,6 +91,9 @@ impl<'a> Reader<'a> {
             self.place = place;
             return Ok(Some(value));
         }
+        if json.contains(&b'\r') {
+            return Err(self.damage(place.line, "it ends in a carriage return with no line feed"));
+        }
         let syntax = serde_json::from_slice::<IgnoredAny>(json).err();
         // A write that was cut lacks its line end, unless an editor has since added one.
         let is_torn = syntax.as_ref().is_some_and(|it| it.is_eof() || !self.text.ends_with(b"\n"));

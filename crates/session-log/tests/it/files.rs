@@ -147,3 +147,12 @@ fn a_session_that_was_deleted_and_begun_again_is_not_mixed_with_the_old_one() {
     assert_eq!(say(&mut mine, stale, Item::user("mine")), theirs.read().unwrap());
     assert_eq!(texts(&theirs).len(), 4);
 }
+
+#[test]
+fn a_log_whose_lines_end_in_cr_alone_is_not_taken_for_one_torn_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut log = Store::new(folder.path()).log("s").unwrap();
+    log.try_lock().unwrap().unwrap().append(&holdfast_compaction::Record::Setback {}).unwrap();
+    fs::write(log.path(), fs::read_to_string(log.path()).unwrap().replace('\n', "\r")).unwrap();
+    assert!(log.read().unwrap_err().to_string().contains("line 1: it ends in a carriage return"));
+}
