@@ -8,8 +8,11 @@ mod hints;
 mod home;
 mod input;
 mod printer;
+mod recording;
 mod settings;
+mod stop_signal;
 mod terminal;
+mod user_command;
 
 use std::process::ExitCode;
 

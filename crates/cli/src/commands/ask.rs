@@ -7,8 +7,8 @@ use holdfast::{Client, Effort, Item, Part, Request, Role, Transport};
 use super::session;
 use crate::account::{Account, unless_cancelled};
 use crate::error::{Error, Exit, Result};
-use crate::input;
 use crate::terminal::locale;
+use crate::{input, recording};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Go on with this stored conversation, or begin it
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
+    /// Write the traffic to this file, for `holdfast replay` and `holdfast mock`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// Print one JSON object, however the turn ends
     #[arg(long)]
     json: bool,
@@ -75,7 +78,11 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
             parts.push(unless_cancelled(image(client, source)).await?);
         }
         request.input.extend((!is_empty).then(|| Item::message(Role::User, &parts)));
-        session::ask(Driver::new(client.clone(), &account.config), log, request, args.json).await
+        let send = async |client: &Client| {
+            session::ask(Driver::new(client.clone(), &account.config), log, request, args.json)
+                .await
+        };
+        recording::around(client, &account.config, args.record.as_deref(), send).await
     };
     account.with_client(ask).await
 }

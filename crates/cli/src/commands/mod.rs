@@ -8,6 +8,7 @@ mod logout;
 mod mock;
 mod models;
 mod replay;
+mod serve;
 pub(crate) mod session;
 mod status;
 mod usage;
@@ -29,6 +30,8 @@ pub(crate) enum Command {
     Replay(replay::Args),
     /// Serve recordings as a backend for any client
     Mock(mock::Args),
+    /// Serve an OpenAI-compatible API, for clients in any language
+    Serve(serve::Args),
     /// Classify the failure on stdin
     Explain(Format),
     /// Sign in to a ChatGPT subscription
@@ -64,6 +67,7 @@ impl Command {
             Self::Session(command) => session::run(command).await,
             Self::Replay(args) => replay::run(args).await,
             Self::Mock(args) => mock::run(args).await,
+            Self::Serve(args) => serve::run(args).await,
             Self::Explain(format) => explain::run(format),
             Self::Login(args) => login::run(args).await,
             Self::Logout => logout::run().await,

@@ -5,9 +5,10 @@ use holdfast::{AccessToken, Client, Config, Request, Transport, Turn};
 use holdfast_replay::{Backend, Fault, Outcome, Recording, Report, Sweep, Via, made_up_token};
 use serde_json::json;
 
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::printer::Printer;
 use crate::terminal::{print, print_json};
+use crate::user_command::UserCommand;
 
 /// More requests than one turn's retries and repairs can make.
 const MAX_ATTEMPTS: usize = 16;
@@ -23,7 +24,8 @@ pub(crate) struct Args {
     /// Repeat it to break the retries too
     #[arg(long = "fault", value_name = "FAULT")]
     faults: Vec<Fault>,
-    /// Cut each turn at and inside every event, and check that no promise breaks
+    /// Cut each turn at and inside every event, and check that no promise breaks: by Holdfast, or by
+    /// the COMMAND
     #[arg(long, conflicts_with_all = ["faults", "timing"])]
     sweep: bool,
     /// sse, websocket, websocket-cached or auto
@@ -35,9 +37,15 @@ pub(crate) struct Args {
     /// Print one JSON object for each turn, or for each file swept
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    client: UserCommand,
 }
 
 pub(crate) async fn run(args: Args) -> Result<Exit> {
+    if args.client.is_given() && !args.sweep {
+        let error = Error::bad_input("a command goes with --sweep");
+        return Err(error.with_hint("To run it once, use `holdfast mock FILE -- COMMAND`"));
+    }
     let recordings = args.files.iter().map(Recording::load).collect::<Result<Vec<_>, _>>()?;
     let mut exit = Exit::Success;
     for (path, recording) in args.files.iter().zip(recordings) {
@@ -77,6 +85,11 @@ async fn play(args: &Args, recording: &Recording) -> Result<Exit> {
 }
 
 async fn sweep(args: &Args, recording: Recording) -> Result<Report> {
+    if args.client.is_given() {
+        let sweep = Sweep::new(recording);
+        let report = sweep.run_command(|base_url| args.client.without_account(base_url)).await;
+        return report.map_err(|error| args.client.did_not_start(&error));
+    }
     let is_sse = args.transport == Transport::Sse;
     let sweep = Sweep::new(recording).via(if is_sse { Via::Sse } else { Via::WebSocket });
     let client = async |base_url| {
