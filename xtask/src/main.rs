@@ -5,7 +5,7 @@ mod acceptance;
 mod conformance;
 mod replay;
 mod tidy;
-#[allow(dead_code)]
+mod tool_loop;
 mod tools;
 
 use std::path::PathBuf;

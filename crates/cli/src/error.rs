@@ -68,6 +68,10 @@ impl Error {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match (failure.cause(), failure.reason()) {
+            (Cause::InvalidInput, Some(reason)) if failure.param() == Some("models") => {
+                Self::bad_input(format!("config.toml: {reason}"))
+                    .with_hint("`holdfast models --all` reads the catalog again, and lists it")
+            }
             (Cause::InvalidInput, Some(reason)) => Self::bad_input(reason),
             _ => {
                 Self { hint: hints::next_step(&failure), ..Self::failed(hints::describe(&failure)) }

@@ -65,7 +65,8 @@ impl Client {
         memory: Arc<Mutex<Memory>>,
     ) -> Result<Self, Failure> {
         let catalog = known.catalog.clone().unwrap_or_else(Catalog::bundled);
-        let adapter = RouteAdapter::new(config.route_settings(), catalog)?;
+        let adapter = RouteAdapter::new(config.route_settings(), catalog)
+            .map_err(|failure| failure.with_param(Some("models".to_owned())))?;
         let account = Arc::new(Account { adapter, known: Mutex::new(known) });
         let shared = Shared {
             wire: Wire::new(config.backend_route()?, config.wire_settings()?),

@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use holdfast_route_adapter::{self as route_adapter, CacheRetention, Catalog, RouteAdapter};
+use holdfast_route_adapter::{self as route_adapter, CacheRetention};
 use holdfast_session_preferences::Preferences;
 use holdfast_stream_resilience::{Policy, Recovery};
 use holdfast_transport::{self as transport, Network, Route};
@@ -132,7 +132,8 @@ impl Config {
         Ok(issuer.with_route(label))
     }
 
-    /// Checks every setting, with no I/O.
+    /// Checks the settings, with no I/O. `models` is left to [`Client`](crate::Client), which knows
+    /// the catalog.
     ///
     /// # Errors
     /// If one is not valid. [`Failure::param`] is its name.
@@ -147,7 +148,6 @@ impl Config {
         self.wire_settings()?;
         self.policy()?;
         crate::images::Images::new(self).map_err(blame("images"))?;
-        RouteAdapter::new(self.route_settings(), Catalog::bundled()).map_err(blame("models"))?;
         Ok(())
     }
 

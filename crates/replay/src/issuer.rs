@@ -70,6 +70,11 @@ impl Issuer {
         self.server.address
     }
 
+    /// Sets the URL that clients know it by, when something stands in front of it.
+    pub fn set_public_url(&self, url: String) {
+        lock(&self.state).url = url;
+    }
+
     /// Sets how long the access tokens that it issues from now on last. Zero makes them expired.
     pub fn set_token_lifetime(&self, lifetime: Duration) {
         lock(&self.state).lifetime = lifetime;

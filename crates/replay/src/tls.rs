@@ -9,6 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
 /// Ends TLS for a [`Backend`](crate::Backend) or an [`Issuer`](crate::Issuer) until dropped, under
@@ -59,7 +60,9 @@ fn certify() -> Result<(String, ServerConfig), Box<dyn std::error::Error + Send 
     let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
     let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
     let key = PrivatePkcs8KeyDer::from(key.serialize_der());
-    let config = (ServerConfig::builder().with_no_client_auth())
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
         .with_single_cert(vec![certificate.into()], key.into())?;
     Ok((authority.pem(), config))
 }

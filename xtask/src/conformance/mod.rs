@@ -2,11 +2,13 @@
 
 mod compaction;
 
+mod requests;
+
 use anyhow::{Context, Result, ensure};
 
 type Suite = (&'static str, fn() -> Result<()>);
 
-const SUITES: &[Suite] = &[("compaction", compaction::run)];
+const SUITES: &[Suite] = &[("requests", requests::run), ("compaction", compaction::run)];
 
 pub(crate) fn run(chosen: &[String]) -> Result<()> {
     let names: Vec<_> = SUITES.iter().map(|(name, _)| *name).collect();

@@ -34,7 +34,10 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
         }
         Ok(client.profile())
     };
-    let profile = Account::open()?.with_client(read).await?;
+    let mut account = Account::open()?;
+    // The selection may name a model that only the new catalog has.
+    account.config.models.take_if(|_| args.all);
+    let profile = account.with_client(read).await?;
     let models = match args.all {
         true => profile.catalog().models().iter().collect(),
         false => profile.listed_models(),

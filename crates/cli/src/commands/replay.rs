@@ -1,7 +1,7 @@
 use std::iter;
 use std::path::{Path, PathBuf};
 
-use holdfast::{AccessToken, Client, Config, Request, Transport, Turn};
+use holdfast::{AccessToken, Client, Config, FinishReason, Request, Transport, Turn};
 use holdfast_replay::{Backend, Fault, Outcome, Recording, Report, Sweep, Via, made_up_token};
 use serde_json::json;
 
@@ -97,7 +97,10 @@ async fn sweep(args: &Args, recording: Recording) -> Result<Report> {
         let reply = turn.reply().await;
         Outcome {
             tool_calls: reply.finish.tool_calls().count(),
-            claimed_success: reply.finish.reason.is_success(),
+            claimed_success: matches!(
+                reply.finish.reason,
+                FinishReason::Stop | FinishReason::ToolCalls
+            ),
             text: reply.text,
             refusal: reply.refusal,
             ..Outcome::default()
