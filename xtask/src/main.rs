@@ -2,8 +2,10 @@
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "reports are its output")]
 
 mod acceptance;
+mod bench;
 mod conformance;
 mod replay;
+mod suites;
 mod tidy;
 mod tool_loop;
 mod tools;
@@ -30,6 +32,8 @@ enum Task {
     },
     /// Check the crate layers and the repository's rules
     Tidy,
+    /// Time Holdfast beside its peers
+    Bench(bench::Args),
     /// Compare Holdfast with real clients on loopback
     Conformance {
         /// The suites to run, in place of all
@@ -42,6 +46,7 @@ fn main() -> Result<()> {
         Task::Acceptance { quick } => acceptance::run(quick),
         Task::Replay { dir } => replay::run(&dir.unwrap_or(tools::root().join("fixtures"))),
         Task::Tidy => tidy::run(),
+Task::Bench(args) => bench::run(args),
         Task::Conformance { suites } => conformance::run(&suites),
     }
 }

@@ -58,13 +58,9 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
 fn is_a_recording(path: &Path) -> bool {
     match path.extension().and_then(|it| it.to_str()) {
         Some("sse") => true,
-        Some("jsonl" | "txt") => Recording::load(path).is_ok() || path_says_recording(path),
+        Some("jsonl" | "txt") => path.to_string_lossy().ends_with(".holdfast.jsonl") || Recording::load(path).is_ok(),
         _ => false,
     }
-}
-
-fn path_says_recording(path: &Path) -> bool {
-    path.to_string_lossy().ends_with(".holdfast.jsonl")
 }
 
 fn objects(lines: &[u8]) -> Result<Vec<Value>> {
@@ -117,13 +113,13 @@ fn compare(reply: &Value, expected: &Value) -> Result<()> {
     // The file lists calls that were cut off, and leaves out the client-run tools that are built in.
     let whole = calls(expected).into_iter().filter(|call| call["status"] != "incomplete");
     let (built_in, named): (Vec<_>, Vec<_>) = calls(reply).into_iter().partition(|call| {
-        ["apply_patch", "local_shell", "shell", "tool_search"].iter().any(|it| call["kind"] == *it)
+        ["apply_patch", "local_shell", "shell", "tool_search"].iter().any(|it| call["name"] == *it)
     });
     ensure!(named.iter().map(essentials).eq(whole.map(|it| essentials(&it))), "calls: {named:?}");
     let types = expected["item_types"].as_array().cloned().unwrap_or_default();
     for kind in ["apply_patch", "local_shell"] {
         let wanted = types.iter().filter(|it| **it == format!("{kind}_call")).count();
-        let found = built_in.iter().filter(|call| call["kind"] == kind).count();
+        let found = built_in.iter().filter(|call| call["name"] == kind).count();
         ensure!(found == wanted, "{found} {kind} calls were handed over, not {wanted}");
     }
     Ok(())

@@ -13,6 +13,8 @@ use tempfile::TempDir;
 use crate::tools;
 
 pub(crate) const ANSWER: &str = "The loop is done";
+/// As pi-ai writes the tool that its script is given.
+const TOOL: &str = r#"{"type":"function","name":"lookup","description":"Looks up","parameters":{"type":"object","properties":{}},"strict":null}"#;
 const MODEL: &str = "gpt-6.2-sol";
 
 pub(crate) struct ToolLoop {
@@ -84,8 +86,7 @@ impl ToolLoop {
             features = {{ apps = false, plugins = false, shell_snapshot = false }}"#
         );
         fs::write(home.join("config.toml"), config)?;
-        let program = tools::npm_install("codex", &[tools::CODEX])?.join("node_modules/.bin/codex");
-        let mut codex = tools::sandboxed(program, home)?;
+        let mut codex = tools::sandboxed(tools::codex()?, home)?;
         codex.args(["exec", "--skip-git-repo-check", "Go"]).stdin(Stdio::null());
         codex.env("CODEX_HOME", home).env("CODEX_CA_CERTIFICATE", self.authority());
         codex.env("CODEX_REFRESH_TOKEN_URL_OVERRIDE", format!("{url}/oauth/token"));
@@ -109,11 +110,7 @@ pub(crate) async fn run_holdfast(config: &Config) -> Result<String> {
         system: Some("Be brief".into()),
         effort: Some(Effort::Low),
         session: Some("loop".into()),
-        tools: vec![Tool::function(
-            "lookup",
-            "Looks up",
-            json!({"type": "object", "properties": {}}),
-        )],
+        tools: vec![serde_json::from_str::<Tool>(TOOL)?],
         ..Request::new("Go")
     };
     loop {

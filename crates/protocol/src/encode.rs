@@ -34,7 +34,7 @@ impl Body {
 
         let mut input = Vec::with_capacity(request.input.len() + 2);
         input.extend(tools_item(&item_tools, is_lite));
-        input.extend(request.system.as_deref().filter(|it| !it.is_empty()).map(Item::developer));
+        input.extend(request.system.as_deref().filter(|it| !it.is_empty()).and_then(system_item));
         input.extend(request.input.iter().map(|item| match is_lite && item.sizes().images > 0 {
             true => without_image_detail(item),
             false => item.clone(),
@@ -194,6 +194,10 @@ fn settings(
         fields.set("prompt_cache_key", key);
     }
     fields
+}
+
+fn system_item(prompt: &str) -> Option<Item> {
+    Item::parse(&format!(r#"{{"role":"developer","content":{}}}"#, to_json(&prompt))).ok()
 }
 
 fn tools_item(tools: &[&Tool], is_lite: bool) -> Option<Item> {

@@ -35,6 +35,7 @@ mod sweep;
 mod tls;
 mod token;
 mod turn;
+mod workload;
 
 pub use backend::{Backend, BackendBuilder, Matching, Mismatch, Received, Via};
 pub use cassette::Cassette;
@@ -48,3 +49,4 @@ pub use sweep::{Breach, Cut, Outcome, Report, Sweep};
 pub use tls::TlsFront;
 pub use token::{ACCOUNT_ID, made_up_token, token_for};
 pub use turn::Turn;
+pub use workload::Workload;

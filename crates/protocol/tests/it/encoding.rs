@@ -30,7 +30,7 @@ fn every_setting_has_its_field() {
         max_output_tokens: Some(16),
         ..with_tools()
     };
-    let message = |role, text| json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]});
+    let prompt = json!({"role": "user", "content": [{"type": "input_text", "text": "Hi"}]});
     let body = Body::new(&request, &model(false)).to_json();
     assert!(String::from_utf8_lossy(&body).contains(r#""schema":{"z":1,"a":2}"#));
     assert_eq!(
@@ -38,7 +38,7 @@ fn every_setting_has_its_field() {
         json!({
             "model": "m", "store": false, "stream": true,
             "include": ["reasoning.encrypted_content"],
-            "input": [message("developer", "Be brief"), message("user", "Hi")],
+            "input": [{"role": "developer", "content": "Be brief"}, prompt],
             "tools": [
                 {"type": "function", "name": "f", "description": "d", "parameters": {}, "strict": false},
                 {"type": "custom", "name": "c", "description": "d", "format": {"type": "text"}},

@@ -25,14 +25,17 @@ impl Item {
     /// A message of any parts.
     pub fn message(role: Role, parts: &[Part<'_>]) -> Self {
         #[derive(Serialize)]
-        #[serde(tag = "type", rename = "message")]
         struct Message<'a> {
+            /// Only the model's own messages need one.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            r#type: Option<&'a str>,
             role: Role,
             content: Vec<WirePart<'a>>,
         }
 
         let kind = ItemKind::Message(role);
-        let json = raw_json(&Message { role, content: wire_parts(kind, parts) });
+        let r#type = (role == Role::Assistant).then_some("message");
+        let json = raw_json(&Message { r#type, role, content: wire_parts(kind, parts) });
         Self::new(json, Facts { kind, sizes: Sizes::of(parts), ..Facts::default() })
     }
 }

@@ -1,0 +1,19 @@
+//! Runs the parts of a task that the user chose, or all of them.
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) type Suite = (&'static str, fn() -> Result<()>);
+
+pub(crate) fn run(suites: &[Suite], chosen: &[String]) -> Result<()> {
+    let names: Vec<_> = suites.iter().map(|(name, _)| *name).collect();
+    for name in chosen {
+        ensure!(names.contains(&name.as_str()), "the suites are: {}", names.join(", "));
+    }
+    for (name, suite) in suites {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            println!("\n== {name}");
+            suite().with_context(|| format!("the {name} suite failed"))?;
+        }
+    }
+    Ok(())
+}
