@@ -46,7 +46,7 @@ fn main() -> Result<()> {
         Task::Acceptance { quick } => acceptance::run(quick),
         Task::Replay { dir } => replay::run(&dir.unwrap_or(tools::root().join("fixtures"))),
         Task::Tidy => tidy::run(),
-Task::Bench(args) => bench::run(args),
+        Task::Bench(args) => bench::run(args),
         Task::Conformance { suites } => conformance::run(&suites),
     }
 }

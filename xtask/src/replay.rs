@@ -58,7 +58,9 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
 fn is_a_recording(path: &Path) -> bool {
     match path.extension().and_then(|it| it.to_str()) {
         Some("sse") => true,
-        Some("jsonl" | "txt") => path.to_string_lossy().ends_with(".holdfast.jsonl") || Recording::load(path).is_ok(),
+        Some("jsonl" | "txt") => {
+            path.to_string_lossy().ends_with(".holdfast.jsonl") || Recording::load(path).is_ok()
+        }
         _ => false,
     }
 }

@@ -92,7 +92,8 @@ pub(crate) fn npm_install(name: &str, pins: &[&str]) -> Result<PathBuf> {
 /// The Codex CLI's own binary, without the Node program that npm starts it from.
 pub(crate) fn codex() -> Result<PathBuf> {
     let (shell, scope) = (shell()?, npm_install("codex", &[CODEX])?.join("node_modules/@openai"));
-    let vendors = shell.read_dir(scope)?.into_iter().filter_map(|it| shell.read_dir(it.join("vendor")).ok());
+    let vendors =
+        shell.read_dir(scope)?.into_iter().filter_map(|it| shell.read_dir(it.join("vendor")).ok());
     let mut programs = vendors.flatten().map(|platform| platform.join("bin/codex"));
     programs.find(|it| it.exists()).context("npm installed no Codex binary for this platform")
 }

@@ -46,7 +46,8 @@ fn encode(criterion: &mut Criterion) {
         };
         group.throughput(Throughput::Bytes(body().to_json().len() as u64));
         group.bench_function(format!("plain/{messages}"), |it| it.iter(|| body().to_json()));
-        group.bench_function(format!("zstd/{messages}"), |it| it.iter(|| body().to_zstd().unwrap()));
+        group
+            .bench_function(format!("zstd/{messages}"), |it| it.iter(|| body().to_zstd().unwrap()));
     }
 }
 

@@ -8,8 +8,8 @@ use crate::{Script, Turn};
 /// Makes ids as long as the backend's.
 const NAME: &str = "0a1b2c3d4e5f60718293a4b5c6d7e8f90a1b2c3d4e5f6071";
 const TOKENS: [&str; 16] = [
-    "The", " rope", " holds", " a", " knot", ",", " café", " 结", " and", " \"it\"", " will", " not",
-    " slip", ".", "\n", " Then",
+    "The", " rope", " holds", " a", " knot", ",", " café", " 结", " and", " \"it\"", " will",
+    " not", " slip", ".", "\n", " Then",
 ];
 
 /// A turn whose deltas are as large as the backend's, and what a client should make of it.

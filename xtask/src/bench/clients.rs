@@ -46,9 +46,10 @@ pub(super) fn do_job(path: &Path) -> Result<()> {
     let config = Config { base_url: job.url.clone(), ..Config::default() };
     let start = ProcessTime::now();
     let text = match &job.authority {
-        Some(path) => {
-            runtime.block_on(tool_loop::run_holdfast(&Config { extra_roots: fs::read(path)?, ..config }))?
-        }
+        Some(path) => runtime.block_on(tool_loop::run_holdfast(&Config {
+            extra_roots: fs::read(path)?,
+            ..config
+        }))?,
         None => runtime.block_on(ask(&job, config))?,
     };
     let cpu_us = start.elapsed().as_micros() as u64;
@@ -58,7 +59,8 @@ pub(super) fn do_job(path: &Path) -> Result<()> {
 
 async fn ask(job: &Job, config: Config) -> Result<String> {
     let config = Config { transport: Transport::Sse, compression: job.zstd, ..config };
-    let (client, mut text) = (Client::new(&config, AccessToken::new(job.token.clone()))?, String::new());
+    let (client, mut text) =
+        (Client::new(&config, AccessToken::new(job.token.clone()))?, String::new());
     for _ in 0..job.requests {
         let said = |(at, text)| if at % 2 == 0 { Item::user(text) } else { Item::assistant(text) };
         let input = job.history.iter().enumerate().map(said).collect();
@@ -87,7 +89,8 @@ impl Arena {
         let (folder, shell) = (tempfile::tempdir()?, tools::shell()?);
         let built = tools::target().join("peers");
         let manifest = "xtask/peers/async-openai/Cargo.toml";
-        cmd!(shell, "cargo build -q --release --manifest-path {manifest} --target-dir {built}").run()?;
+        cmd!(shell, "cargo build -q --release --manifest-path {manifest} --target-dir {built}")
+            .run()?;
         let script = tools::npm_install("clients", &[tools::PI_AI, OPENAI])?.join("client.mjs");
         fs::write(&script, include_str!("../../peers/client.mjs"))?;
         let mut clients = vec![
@@ -137,17 +140,19 @@ pub(super) fn streams() -> Result<()> {
         arena.race(work, &[workload.turn], &workload.answer, &prompt)?;
     }
     let (tiny, history) = (Workload::text(20), Workload::history(2_001));
-    for (work, zstd) in [("A 2,000-item history, plain (pi-ai always compresses)", false), ("The same, with zstd (only pi-ai does too)", true)] {
+    for (work, zstd) in [
+        ("A 2,000-item history, plain (pi-ai always compresses)", false),
+        ("The same, with zstd (only pi-ai does too)", true),
+    ] {
         let job = Job { history: history.clone(), zstd, ..Job::default() };
         arena.race(work, std::slice::from_ref(&tiny.turn), &tiny.answer, &job)?;
     }
-    match env::var_os("HOLDFAST_CORPUS") {
-        Some(corpus) => {
-            let (turns, answer) = recordings(&Path::new(&corpus).join("streams"))?;
-            arena.race(&format!("{} real recorded replies", turns.len()), &turns, &answer, &prompt)
-        }
-        None => Ok(println!("Set HOLDFAST_CORPUS to add real recordings")),
-    }
+    let Some(corpus) = env::var_os("HOLDFAST_CORPUS") else {
+        println!("Set HOLDFAST_CORPUS to add real recordings");
+        return Ok(());
+    };
+    let (turns, answer) = recordings(&Path::new(&corpus).join("streams"))?;
+    arena.race(&format!("{} real recorded replies", turns.len()), &turns, &answer, &prompt)
 }
 
 /// The whole replies over SSE that hold only text and function calls, which every peer knows.
@@ -156,7 +161,8 @@ fn recordings(folder: &Path) -> Result<(Vec<Turn>, String)> {
     let (mut turns, mut answer) = (Vec::new(), String::new());
     for (name, reply) in expected.as_object().into_iter().flatten() {
         let mut kinds = reply["item_types"].as_array().into_iter().flatten();
-        let is_plain = kinds.all(|it| ["message", "reasoning", "function_call"].iter().any(|kind| it == kind));
+        let is_plain =
+            kinds.all(|it| ["message", "reasoning", "function_call"].iter().any(|kind| it == kind));
         let is_whole = reply["terminal_event"] == "response.completed" && reply["refusal"] == "";
         if is_plain && is_whole && name.ends_with(".sse") {
             turns.extend(Recording::load(folder.join(name))?);

@@ -22,7 +22,8 @@ struct Message<'a> {
 pub(super) fn cpu_ms(history: &[String], body: &str) -> f64 {
     let once = |_| {
         let (start, mut text, mut from) = (ThreadTime::now(), String::new(), 0);
-        let messages = Vec::from_iter(history.iter().map(|content| Message { role: "user", content }));
+        let messages =
+            Vec::from_iter(history.iter().map(|content| Message { role: "user", content }));
         black_box(serde_json::to_vec(&messages).ok());
         for end in memchr::memchr_iter(b'\n', body.as_bytes()) {
             let data = body[from..end].strip_prefix("data: ");

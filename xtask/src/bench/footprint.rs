@@ -12,7 +12,8 @@ pub(super) fn run() -> Result<()> {
     let shell = tools::shell()?;
     for name in tidy::LAYERS[..2].concat() {
         let (package, target) = (format!("holdfast-{name}"), tempfile::tempdir()?);
-        let tree = cmd!(shell, "cargo tree -p {package} --edges normal,build --prefix none").read()?;
+        let tree =
+            cmd!(shell, "cargo tree -p {package} --edges normal,build --prefix none").read()?;
         let crates: BTreeSet<_> = tree.lines().filter_map(|it| it.split(" (").next()).collect();
         let (start, target) = (Instant::now(), target.path());
         cmd!(shell, "cargo build -q -p {package} --target-dir {target}").quiet().run()?;

@@ -3,7 +3,7 @@
 use std::env;
 use std::hint::black_box;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use holdfast::compaction::{Conversation, Job, Planner, Step};
 use holdfast::failure_normalizer::Evidence;
 use holdfast::protocol::{Body, Decoder, SseFramer};
@@ -42,13 +42,21 @@ pub(super) fn run() -> Result<()> {
             .quiet()
             .run()?;
         let counts = shell.read_file(&counts)?;
-        Ok(counts.lines().find_map(|it| it.strip_prefix("totals: ")).context("no total")?.parse()?)
+        Ok(counts
+            .lines()
+            .find_map(|it| it.strip_prefix("totals: "))
+            .context("no total")?
+            .parse()?)
     };
     let mut worst: f64 = 0.0;
     for (name, size, _) in CASES {
-        let net = |tenths| anyhow::Ok(count(name, tenths, None)? - count(name, tenths, Some("--dry"))?);
+        let net =
+            |tenths| anyhow::Ok(count(name, tenths, None)? - count(name, tenths, Some("--dry"))?);
         let (small, large) = (net("1")?, net("10")?);
-        println!("{name:<24}{size:>9}: {large:>12} instructions, {:.2}x a tenth of it", large / small);
+        println!(
+            "{name:<24}{size:>9}: {large:>12} instructions, {:.2}x a tenth of it",
+            large / small
+        );
         worst = worst.max(large / small);
     }
     ensure!(worst <= MAX_GROWTH, "ten times the input cost {worst:.1} times the instructions");
@@ -59,7 +67,13 @@ pub(super) fn run() -> Result<()> {
 pub(super) fn work(name: &str, tenths: usize, dry: bool) -> Result<()> {
     let (_, size, set_up) = CASES.iter().find(|case| case.0 == name).context("no such work")?;
     let work = set_up(size * tenths / 10)?;
-    if dry { Ok(drop(work)) } else { work() }
+    if dry { keep(work) } else { work() }
+}
+
+/// Stops the compiler from leaving out the work that made `result`.
+fn keep<T>(result: T) -> Result<()> {
+    black_box(result);
+    Ok(())
 }
 
 fn decode(workload: Workload) -> Result<Work> {
@@ -81,7 +95,8 @@ fn decode(workload: Workload) -> Result<Work> {
 fn encode(messages: usize, zstd: bool) -> Result<Work> {
     let history = Workload::history(messages);
     Ok(Box::new(move || {
-        let request = Request { input: history.iter().map(Item::user).collect(), ..Request::default() };
+        let request =
+            Request { input: history.iter().map(Item::user).collect(), ..Request::default() };
         let body = Body::new(&request, &Model::named("m"));
         black_box(if zstd { body.to_zstd()? } else { body.to_json() });
         Ok(())
@@ -91,7 +106,7 @@ fn encode(messages: usize, zstd: bool) -> Result<Work> {
 fn classify(chars: usize) -> Result<Work> {
     let noise = r#"at frame {"open": [ 429 limit "#;
     let text = noise.repeat(chars / noise.len());
-    Ok(Box::new(move || Ok(drop(black_box(Evidence::message(&text).classify())))))
+    Ok(Box::new(move || keep(Evidence::message(&text).classify())))
 }
 
 /// Calls with foreign ids, of which every other one has no result.
@@ -100,15 +115,18 @@ fn tool_history(items: usize) -> Result<Request> {
         let id = format!("{:x>80}", at - at % 3 % 2);
         Item::parse(&match at % 3 {
             1 => format!(r#"{{"type":"function_call_output","call_id":"{id}","output":"done"}}"#),
-            _ => format!(r#"{{"type":"function_call","call_id":"{id}","name":"f","arguments":"{{}}"}}"#),
+            _ => format!(
+                r#"{{"type":"function_call","call_id":"{id}","name":"f","arguments":"{{}}"}}"#
+            ),
         })
     };
     Ok(Request { input: (0..items).map(item).collect::<Result<_, _>>()?, ..Request::default() })
 }
 
 fn repair(items: usize) -> Result<Work> {
-    let (request, adapter) = (tool_history(items)?, RouteAdapter::new(Default::default(), Catalog::bundled())?);
-    Ok(Box::new(move || Ok(drop(black_box(adapter.profile().fit(&request, |_| false)?)))))
+    let (request, adapter) =
+        (tool_history(items)?, RouteAdapter::new(Default::default(), Catalog::bundled())?);
+    Ok(Box::new(move || keep(adapter.profile().fit(&request, |_| false)?)))
 }
 
 fn plan(items: usize) -> Result<Work> {
@@ -122,7 +140,8 @@ fn plan(items: usize) -> Result<Work> {
         loop {
             match planner.poll_step().context("the planner stopped")? {
                 Step::Store(_) => planner.handle_stored(),
-                step => return Ok(ensure!(matches!(step, Step::Compact(_)), "nothing was due")),
+                Step::Compact(compaction) => return keep(compaction),
+                _ => bail!("no compaction was due"),
             }
         }
     }))

@@ -20,7 +20,8 @@ fn folder_if_child() -> Option<PathBuf> {
 
 /// Tells the parent that this point is reached, and waits until it closes our stdin or kills us.
 fn pause() {
-    writeln!(std::io::stderr(), "paused").unwrap();
+    // Not `eprintln!`, which the test harness would capture.
+    std::io::stderr().write_all(b"paused\n").unwrap();
     std::io::stdin().read_line(&mut String::new()).unwrap();
 }
 

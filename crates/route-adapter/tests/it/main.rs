@@ -1,4 +1,6 @@
 //! Catalogs, profiles and history repair.
 
+#![cfg(test)]
+
 mod history;
 mod profiles;

@@ -1,5 +1,7 @@
 //! The table and its command.
 
+#![cfg(test)]
+
 use holdfast_session_preferences::{
     Change, Command, Error, Locale, Preferences, SessionPreferences, Transport,
 };
