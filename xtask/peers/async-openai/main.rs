@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let job: Value = serde_json::from_slice(&std::fs::read(std::env::args().nth(1).ok_or("no job")?)?)?;
+    let job: Value =
+        serde_json::from_slice(&std::fs::read(std::env::args().nth(1).ok_or("no job")?)?)?;
     let base = format!("{}/codex", job["url"].as_str().ok_or("no url")?);
     let client = async_openai::Client::with_config(OpenAIConfig::new().with_api_base(base));
     let history = job["history"].as_array().ok_or("no history")?;
@@ -19,7 +20,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let mut input = Vec::new();
         for (said, role) in history.iter().zip([Role::User, Role::Assistant].into_iter().cycle()) {
             let said = said.as_str().ok_or("not text")?;
-            input.push(InputItem::from(EasyInputMessageArgs::default().role(role).content(said).build()?));
+            input.push(InputItem::from(
+                EasyInputMessageArgs::default().role(role).content(said).build()?,
+            ));
         }
         let request = CreateResponseArgs::default().model("gpt-5.5").input(input).build()?;
         let mut events = client.responses().create_stream(request).await?;
