@@ -22,7 +22,8 @@ fn outside() -> Result<(Shell, tempfile::TempDir)> {
 fn run_main_job(shell: &Shell) -> Result<()> {
     shell.copy_file(tools::root().join("fixtures/hello.sse"), "hello.sse")?;
     let holdfast = shell.current_dir().join("bin/holdfast");
-    let output = cmd!(shell, "{holdfast} replay hello.sse --fault cut:50%").ignore_status().output()?;
+    let output =
+        cmd!(shell, "{holdfast} replay hello.sse --fault cut:50%").ignore_status().output()?;
     let is_kept = output.status.code() == Some(3) && output.stdout.starts_with(b"A holdfast is");
     ensure!(is_kept, "the installed binary gave {output:?}");
     Ok(())
@@ -32,14 +33,19 @@ fn run_main_job(shell: &Shell) -> Result<()> {
 pub(crate) fn from_git() -> Result<()> {
     let (shell, _folder) = outside()?;
     let url = format!("file://{}", tools::root().display());
-    cmd!(shell, "cargo install --quiet --debug --locked --root . --git {url} holdfast-cli").run()?;
+    cmd!(shell, "cargo install --quiet --debug --locked --root . --git {url} holdfast-cli")
+        .run()?;
     run_main_job(&shell)
 }
 
 /// Unpacks each crate's package, and lets them stand in for the registry's below the shell's folder.
 fn unpack(shell: &Shell) -> Result<()> {
     let (workspace, packages) = (tools::shell()?, tools::target().join("package"));
-    cmd!(workspace, "cargo package --quiet --locked --allow-dirty --no-verify --workspace --exclude xtask").run()?;
+    cmd!(
+        workspace,
+        "cargo package --quiet --locked --allow-dirty --no-verify --workspace --exclude xtask"
+    )
+    .run()?;
     let mut patches = "[patch.crates-io]\n".to_owned();
     for archive in shell.read_dir(packages)? {
         let file = archive.file_name().unwrap_or_default().to_string_lossy();
@@ -64,7 +70,11 @@ pub(crate) fn each_crate_alone() -> Result<()> {
     unpack(&shell)?;
     for name in tidy::LAYERS[..2].concat() {
         let front_page = front_page(&tools::root().join("crates").join(name))?;
-        let runtime = if front_page.contains("tokio::") { r#"tokio = { version = "1", features = ["rt"] }"# } else { "" };
+        let runtime = if front_page.contains("tokio::") {
+            r#"tokio = { version = "1", features = ["rt"] }"#
+        } else {
+            ""
+        };
         let manifest = format!(
             "[package]\nname = \"alone\"\nedition = \"2024\"\n[dependencies]\nholdfast-{name} = \"{VERSION}\"\n{runtime}"
         );

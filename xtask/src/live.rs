@@ -24,13 +24,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { data, model }: Args) -> Result<()> {
-    let mut config = Config { model, effort: Some(Effort::Low), max_retries: 0, ..Config::default() };
+    let mut config =
+        Config { model, effort: Some(Effort::Low), max_retries: 0, ..Config::default() };
     config.base_url = env::var("HOLDFAST_BASE_URL").unwrap_or(config.base_url);
     config.auth_url = env::var("HOLDFAST_AUTH_URL").unwrap_or(config.auth_url);
     let tokens: Arc<dyn TokenSource> = match data {
         Some(folder) => Arc::new(config.issuer()?.store_in(folder)),
         None => Arc::new(AccessToken::new(
-            env::var("HOLDFAST_ACCESS_TOKEN").context("give --data, or set HOLDFAST_ACCESS_TOKEN")?,
+            env::var("HOLDFAST_ACCESS_TOKEN")
+                .context("give --data, or set HOLDFAST_ACCESS_TOKEN")?,
         )),
     };
     let client = Client::knowing(&config, tokens, Known::default())?;
@@ -42,7 +44,8 @@ pub(crate) fn run(Args { data, model }: Args) -> Result<()> {
 
 /// A reply, and the tier that its terminal event names.
 async fn ask(client: &Client, request: Request) -> (Reply, Value) {
-    let (mut steps, mut reply, mut tier) = (client.turn(request).steps(), Reply::default(), Value::Null);
+    let (mut steps, mut reply, mut tier) =
+        (client.turn(request).steps(), Reply::default(), Value::Null);
     while let Some(step) = steps.next().await {
         match step {
             Step::Chunk(chunk) => reply.push(chunk),
@@ -65,7 +68,9 @@ fn verdict(reply: &Reply) -> String {
 }
 
 async fn survey(client: &Client) -> Vec<(&'static str, String)> {
-    let read = |result: Result<(), holdfast::Failure>| result.map_or_else(|it| format!("no: {it}"), |()| "yes".into());
+    let read = |result: Result<(), holdfast::Failure>| {
+        result.map_or_else(|it| format!("no: {it}"), |()| "yes".into())
+    };
     let mut answers = vec![
         ("The catalog can be read", read(client.refresh_catalog().await)),
         ("Usage can be read", read(client.usage().await.map(drop))),
@@ -119,13 +124,20 @@ mod tests {
             body if body["max_output_tokens"].is_u64() => {
                 Turn::failure(400, r#"{"detail":"Unsupported parameter: max_output_tokens"}"#)
             }
-            body => Script::new().text("OK").response_field("service_tier", body["service_tier"].clone()).into(),
+            body => Script::new()
+                .text("OK")
+                .response_field("service_tier", body["service_tier"].clone())
+                .into(),
         });
         let backend = backend.unwrap();
         let config = Config { base_url: backend.url(), ..Config::default() };
-        let answers = survey(&Client::new(&config, AccessToken::new(made_up_token())).unwrap()).await;
+        let answers =
+            survey(&Client::new(&config, AccessToken::new(made_up_token())).unwrap()).await;
         let refused = Vec::from_iter(answers.iter().filter(|it| it.1 != "yes").map(|it| it.0));
-        assert_eq!((refused, answers.len(), backend.request_count()), (vec!["A token limit is accepted"], 9, 8));
+        assert_eq!(
+            (refused, answers.len(), backend.request_count()),
+            (vec!["A token limit is accepted"], 9, 8)
+        );
         assert!(backend.requests()[2].previous_response_id().is_some());
     }
 }

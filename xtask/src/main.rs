@@ -4,7 +4,11 @@
 mod acceptance;
 mod bench;
 mod conformance;
+mod install;
+mod live;
+mod manual;
 mod replay;
+mod scripts;
 mod suites;
 mod tidy;
 mod tool_loop;
@@ -24,6 +28,9 @@ enum Task {
         /// Only the checks that need nothing but the Rust toolchain
         #[arg(long)]
         quick: bool,
+        /// Only the checks with these names
+        #[arg(conflicts_with = "quick")]
+        checks: Vec<String>,
     },
     /// Replay and sweep every recording under a folder, and check them against its expected.json
     Replay {
@@ -32,6 +39,8 @@ enum Task {
     },
     /// Check the crate layers and the repository's rules
     Tidy,
+    /// Ask the real backend what no recording can tell. It spends a little quota
+    Live(live::Args),
     /// Time Holdfast beside its peers
     Bench(bench::Args),
     /// Compare Holdfast with real clients on loopback
@@ -43,7 +52,8 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Acceptance { quick } => acceptance::run(quick),
+        Task::Acceptance { quick, checks } => acceptance::run(quick, &checks),
+        Task::Live(args) => live::run(args),
         Task::Replay { dir } => replay::run(&dir.unwrap_or(tools::root().join("fixtures"))),
         Task::Tidy => tidy::run(),
         Task::Bench(args) => bench::run(args),

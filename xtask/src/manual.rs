@@ -34,7 +34,9 @@ pub(crate) fn run() -> Result<()> {
     for block in &blocks {
         match block.language {
             "console" => run_console(&holdfast, block.text),
-            "toml" if block.page.ends_with("configuration.md") => load_config(&holdfast, block.text),
+            "toml" if block.page.ends_with("configuration.md") => {
+                load_config(&holdfast, block.text)
+            }
             _ => Ok(()),
         }
         .with_context(|| format!("an example in {} is wrong", block.page))?;
@@ -48,8 +50,12 @@ fn check_links(shell: &Shell, page: &str, prose: &str) -> Result<()> {
     for target in targets.filter(|target| !target.contains("://")) {
         let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
         let path = if file.is_empty() { page.into() } else { Path::new(page).with_file_name(file) };
-        let has_anchor = || shell.read_file(&path).is_ok_and(|text| text.lines().any(|it| slug(it) == anchor));
-        ensure!(shell.path_exists(&path) && (anchor.is_empty() || has_anchor()), "{page}: {target} leads nowhere");
+        let has_anchor =
+            || shell.read_file(&path).is_ok_and(|text| text.lines().any(|it| slug(it) == anchor));
+        ensure!(
+            shell.path_exists(&path) && (anchor.is_empty() || has_anchor()),
+            "{page}: {target} leads nowhere"
+        );
     }
     Ok(())
 }
@@ -68,7 +74,8 @@ fn run_console(holdfast: &Path, session: &str) -> Result<()> {
         let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
         let command = command.replace("cargo run -q --", "holdfast");
         let script = format!("holdfast() {{ \"$0\" \"$@\"; }}; {command} 2>&1");
-        let run = cmd!(shell, "sh -c {script} {holdfast}").env_clear().env("HOLDFAST_HOME", home.path());
+        let run =
+            cmd!(shell, "sh -c {script} {holdfast}").env_clear().env("HOLDFAST_HOME", home.path());
         let printed = run.ignore_status().read()?;
         let lines = |text: &str| Vec::from_iter(text.lines().map(|it| it.trim_end().to_owned()));
         ensure!(lines(&printed) == lines(expected), "`{command}` prints:\n{printed}");
@@ -89,11 +96,15 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
     let mut source = PRELUDE.to_owned();
     for (number, Block { page, language, text }) in examples.iter().enumerate() {
         let name = page.replace(|it: char| !it.is_alphanumeric(), "_");
-        let ignore = if language.ends_with("no_run") { "#[ignore = \"needs an account\"]" } else { "" };
-        source += &format!("\n#[tokio::test] {ignore}\nasync fn {name}_{number}() -> Checked {{\n{text}Ok(())\n}}\n");
+        let ignore =
+            if language.ends_with("no_run") { "#[ignore = \"needs an account\"]" } else { "" };
+        source += &format!(
+            "\n#[tokio::test] {ignore}\nasync fn {name}_{number}() -> Checked {{\n{text}Ok(())\n}}\n"
+        );
     }
     let crates = tools::root().join("crates");
-    let manifest = include_str!("../manual/manifest.toml").replace("CRATES", &crates.to_string_lossy());
+    let manifest =
+        include_str!("../manual/manifest.toml").replace("CRATES", &crates.to_string_lossy());
     shell.remove_path(&project)?;
     shell.write_file(project.join("Cargo.toml"), manifest)?;
     shell.write_file(project.join("src/lib.rs"), source)?;
@@ -101,5 +112,7 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
     let fixtures = shell.create_dir(project.join("fixtures"))?;
     shell.read_dir("fixtures")?.iter().try_for_each(|file| shell.copy_file(file, &fixtures))?;
     shell.change_dir(project);
-    Ok(cmd!(shell, "cargo test --lib").env("CARGO_TARGET_DIR", tools::target().join("outside")).run()?)
+    Ok(cmd!(shell, "cargo test --lib")
+        .env("CARGO_TARGET_DIR", tools::target().join("outside"))
+        .run()?)
 }

@@ -116,6 +116,7 @@ fn compare(reply: &Value, expected: &Value) -> Result<()> {
     let whole = calls(expected).into_iter().filter(|call| call["status"] != "incomplete");
     let (built_in, named): (Vec<_>, Vec<_>) = calls(reply).into_iter().partition(|call| {
         ["apply_patch", "local_shell", "shell", "tool_search"].iter().any(|it| call["name"] == *it)
+            && calls(expected).iter().all(|listed| listed["call_id"] != call["call_id"])
     });
     ensure!(named.iter().map(essentials).eq(whole.map(|it| essentials(&it))), "calls: {named:?}");
     let types = expected["item_types"].as_array().cloned().unwrap_or_default();

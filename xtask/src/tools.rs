@@ -11,6 +11,8 @@ use xshell::{Shell, cmd};
 
 /// The real Codex CLI.
 pub(crate) const CODEX: &str = "@openai/codex@0.177.4";
+/// OpenAI's own SDK for Node.
+pub(crate) const OPENAI: &str = "openai@7.83.0";
 /// Pi's provider library.
 pub(crate) const PI_AI: &str = "@earendil-works/pi-ai@1.11.0";
 
@@ -33,8 +35,13 @@ pub(crate) fn shell() -> Result<Shell> {
 /// Builds the `holdfast` binary in the `dev` or `release` profile.
 pub(crate) fn holdfast(profile: &str) -> Result<PathBuf> {
     let shell = shell()?;
-    cmd!(shell, "cargo build --quiet --locked -p holdfast-cli --profile {profile}").run()?;
-    let folder = if profile == "dev" { "debug" } else { profile };
+    let (folder, what) = match profile {
+        // With an example, features resolve as they do for the tests, so nothing is built twice.
+        "dev" => ("debug", "--workspace --all-features --bin holdfast --example stream"),
+        _ => (profile, "-p holdfast-cli"),
+    };
+    let what = what.split(' ');
+    cmd!(shell, "cargo build --quiet --locked --profile {profile} {what...}").run()?;
     Ok(target().join(folder).join("holdfast").with_extension(env::consts::EXE_EXTENSION))
 }
 

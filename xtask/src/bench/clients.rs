@@ -19,8 +19,6 @@ use super::measure::{self, Cost};
 use crate::tool_loop::{self, ToolLoop};
 use crate::tools;
 
-const OPENAI: &str = "openai@7.83.0";
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Job {
     url: String,
@@ -91,7 +89,8 @@ impl Arena {
         let manifest = "xtask/peers/async-openai/Cargo.toml";
         cmd!(shell, "cargo build -q --release --manifest-path {manifest} --target-dir {built}")
             .run()?;
-        let script = tools::npm_install("clients", &[tools::PI_AI, OPENAI])?.join("client.mjs");
+        let script =
+            tools::npm_install("clients", &[tools::PI_AI, tools::OPENAI])?.join("client.mjs");
         fs::write(&script, include_str!("../../peers/client.mjs"))?;
         let mut clients = vec![
             ("Holdfast", measure::child("client")?),

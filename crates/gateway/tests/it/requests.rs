@@ -62,7 +62,7 @@ async fn a_chat_request_is_put_in_the_backends_words() {
     assert_eq!((answer.status, answer.header("x-holdfast-dropped")), (200, ""));
     let expected = json!({
         "input": [
-            {"type": "message", "role": "user", "content": [
+            {"role": "user", "content": [
                 {"type": "input_file", "filename": "a.pdf", "file_data": "data:,"},
                 {"type": "input_text", "text": "Look"},
                 {"type": "input_image", "image_url": "https://example.com/a.png", "detail": "low"},

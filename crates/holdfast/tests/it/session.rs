@@ -77,7 +77,10 @@ impl Bench {
 
 /// A message's first word, or another item's type.
 pub(crate) fn label(item: &Value) -> String {
-    let text = item["content"][0]["text"].as_str().or(item["type"].as_str()).unwrap();
+    let text = [&item["content"][0]["text"], &item["content"], &item["type"]]
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap();
     text.split(' ').next().unwrap().to_owned()
 }
 

@@ -48,7 +48,8 @@ fn metadata(request: &Received) -> Value {
 }
 
 pub(super) fn texts(item: &Value) -> impl Iterator<Item = &str> {
-    item["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str())
+    let parts = item["content"].as_array().into_iter().flatten();
+    item["content"].as_str().into_iter().chain(parts.filter_map(|part| part["text"].as_str()))
 }
 
 /// A request's model, window, purpose and items, on one line.
