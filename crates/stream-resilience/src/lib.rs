@@ -33,4 +33,4 @@ pub use holdfast_types::{
     BlockKind, Cause, Chunk, Failure, Finish, FinishReason, Item, Locale, Reply, Usage,
 };
 pub use observer::{Observation, Observer};
-pub use policy::{Policy, Recovery};
+pub use policy::{Policy, Recovery, notice};

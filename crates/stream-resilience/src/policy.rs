@@ -46,7 +46,8 @@ pub enum Recovery {
     Withhold,
 }
 
-pub(crate) fn notice(failure: &Failure, locale: Locale) -> String {
+/// What [`Recovery::KeepWithNotice`] tells the reader of a reply that `failure` cut off.
+pub fn notice(failure: &Failure, locale: Locale) -> String {
     let next_step = match failure.code() {
         Code::Quota => locale.pick(
             ". The unfinished reply above is kept; say “continue” once the quota resets.",

@@ -1,14 +1,18 @@
+use std::future::poll_fn;
+use std::sync::Arc;
+
 use async_stream::stream;
-use futures::Stream;
+use futures::future::BoxFuture;
+use futures::{FutureExt, Stream, StreamExt};
 use holdfast_compaction::{
     Call, Conversation, Goal, Job, Planner, Record, Settings, Step, Strategy,
 };
-use holdfast_types::{AccessToken, Chunk, Failure, FinishReason, Reply, Request};
+use holdfast_types::{AccessToken, Chunk, Failure, Finish, FinishReason, Reply, Request};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::joiner::Joiner;
-use super::turn::poll_chunk;
+use super::turn::heeding;
 use super::{Event, Journal, Turn};
 use crate::{Client, Config};
 
@@ -31,19 +35,38 @@ pub struct Driver {
     settings: Settings,
     auto_continue: bool,
     token: Option<AccessToken>,
+    review: Option<Arc<Review>>,
+    shows_frames: bool,
 }
+
+type Review = dyn Fn(Request) -> BoxFuture<'static, Result<Request, Failure>> + Send + Sync;
 
 impl Driver {
     /// A driver with the `compaction` and `auto_continue` settings of `config`.
     pub fn new(client: Client, config: &Config) -> Self {
         let (settings, auto_continue) = (config.compaction.clone(), config.auto_continue);
-        Self { client, settings, auto_continue, token: None }
+        Self { client, settings, auto_continue, token: None, review: None, shows_frames: false }
     }
 
     /// Sends with `token`, for a host that keeps the sign-in and its refresh itself.
     #[must_use]
     pub fn with_token(self, token: AccessToken) -> Self {
         Self { token: Some(token), ..self }
+    }
+
+    /// Lets `review` change or refuse each request for a reply. What is stored stays as it was.
+    #[must_use]
+    pub fn with_review<F>(self, review: impl Fn(Request) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Request, Failure>> + Send + 'static,
+    {
+        Self { review: Some(Arc::new(move |request| review(request).boxed())), ..self }
+    }
+
+    /// Puts the reply's raw events among a turn's own, as [`Event::Frame`].
+    #[must_use]
+    pub fn with_frames(self) -> Self {
+        Self { shows_frames: true, ..self }
     }
 
     /// The client.
@@ -88,13 +111,8 @@ impl Driver {
             stream! {
                 let mut joiner = Joiner::default();
                 loop {
-                    joiner.begin_request();
-                    let mut turn = self.turn(request.clone());
-                    while let Some(chunk) = next_chunk(&mut turn, &cancel).await {
-                        match chunk {
-                            Chunk::Finish(finish) => joiner.end_request(*finish),
-                            chunk => yield Event::Chunk(joiner.renumber(chunk)),
-                        }
+                    for await event in self.send(request.clone(), &mut joiner, &cancel) {
+                        yield event;
                     }
                     let continuation = self.auto_continue.then(|| joiner.continuation());
                     let Some((cause, items)) = continuation.flatten() else { break };
@@ -146,19 +164,11 @@ impl Driver {
                         planner.handle_compaction(&finish, usage);
                     }
                     Some(Step::Send(request)) => {
-                        joiner.begin_request();
-                        let (mut turn, mut usage) = (self.turn(request), None);
-                        while let Some(chunk) = next_chunk(&mut turn, &cancel).await {
-                            if let Chunk::Usage(counts) = chunk {
-                                usage = Some(counts);
-                            }
-                            match chunk {
-                                Chunk::Finish(finish) => {
-                                    planner.handle_reply(&finish, usage);
-                                    joiner.end_request(*finish);
-                                }
-                                chunk => yield Event::Chunk(joiner.renumber(chunk)),
-                            }
+                        for await event in self.send(request, &mut joiner, &cancel) {
+                            yield event;
+                        }
+                        if let Some(finish) = &joiner.latest {
+                            planner.handle_reply(finish, joiner.usage);
                         }
                     }
                     Some(Step::Done(_, Err(failure))) => break Some(FinishReason::Error(failure)),
@@ -180,6 +190,35 @@ impl Driver {
         }
     }
 
+    /// One request for the reply. Its finish is left with `joiner`.
+    fn send<'a>(
+        &'a self,
+        request: Request,
+        joiner: &'a mut Joiner,
+        cancel: &'a CancellationToken,
+    ) -> impl Stream<Item = Event> + Send + 'a {
+        stream! {
+            joiner.begin_request();
+            let reviewed = match &self.review {
+                Some(review) => cancel.run_until_cancelled(review(request)).await,
+                None => Some(Ok(request)),
+            };
+            let mut turn = match reviewed {
+                Some(Ok(request)) => self.turn(request),
+                Some(Err(failure)) => return joiner.end_request(Finish::new(FinishReason::Error(failure))),
+                None => return joiner.end_request(Finish::new(FinishReason::Aborted)),
+            };
+            while let Some(step) = poll_fn(|context| heeding(cancel, &mut turn).poll_step(context)).await {
+                match step {
+                    crate::Step::Chunk(Chunk::Finish(finish)) => joiner.end_request(*finish),
+                    crate::Step::Chunk(chunk) => yield Event::Chunk(joiner.pass(chunk)),
+                    crate::Step::Frame(frame) if self.shows_frames => yield Event::Frame(frame),
+                    _ => {}
+                }
+            }
+        }
+    }
+
     async fn compact(&self, mut call: Call, cancel: &CancellationToken) -> Reply {
         let mut turn = match call.strategy {
             Strategy::V1 => {
@@ -189,7 +228,9 @@ impl Driver {
             _ => self.turn(call.request),
         };
         let mut reply = Reply::default();
-        while let Some(chunk) = next_chunk(&mut turn, cancel).await {
+        while let Some(chunk) =
+            poll_fn(|context| heeding(cancel, &mut turn).poll_next_unpin(context)).await
+        {
             reply.push(chunk);
         }
         reply
@@ -202,8 +243,4 @@ impl Driver {
             None => turn,
         }
     }
-}
-
-async fn next_chunk(turn: &mut crate::Turn, cancel: &CancellationToken) -> Option<Chunk> {
-    std::future::poll_fn(|context| poll_chunk(turn, cancel, context)).await
 }

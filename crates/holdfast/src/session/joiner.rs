@@ -3,7 +3,7 @@
 use std::mem;
 
 use holdfast_stream_resilience::is_interruption;
-use holdfast_types::{Chunk, Code, Failure, Finish, FinishReason, Item, ItemKind, Origin};
+use holdfast_types::{Chunk, Code, Failure, Finish, FinishReason, Item, ItemKind, Origin, Usage};
 
 /// A connection that breaks three replies in a row needs a person.
 const MAX_CONTINUATIONS: u32 = 2;
@@ -21,11 +21,15 @@ pub(super) struct Joiner {
     kept: Vec<Item>,
     continuations: u32,
     /// How the latest request for the reply ended.
-    latest: Option<Finish>,
+    pub(super) latest: Option<Finish>,
+    pub(super) usage: Option<Usage>,
 }
 
 impl Joiner {
-    pub(super) fn renumber(&mut self, mut chunk: Chunk) -> Chunk {
+    pub(super) fn pass(&mut self, mut chunk: Chunk) -> Chunk {
+        if let Chunk::Usage(usage) = chunk {
+            self.usage = Some(usage);
+        }
         if let Chunk::BlockStart { index, .. }
         | Chunk::TextDelta { index, .. }
         | Chunk::RefusalDelta { index, .. }
@@ -47,7 +51,7 @@ impl Joiner {
 
     /// Notes that the reply is about to be asked for, perhaps after a refusal that was mended.
     pub(super) fn begin_request(&mut self) {
-        self.offset = self.blocks;
+        (self.offset, self.usage) = (self.blocks, None);
         let refused = self.latest.take();
         self.overcome.extend(refused.and_then(|it| it.reason.failure().cloned()));
     }

@@ -41,6 +41,8 @@ pub enum Event {
     Compacted(Box<Checkpoint>),
     /// The reply broke off for this reason, and a new request asks the model to go on.
     Continuing(Failure),
+    /// An event as it came, ahead of its chunks, if the driver [shows them](super::Driver::with_frames).
+    Frame(holdfast_protocol::Frame),
     /// More of the reply.
     Chunk(Chunk),
 }
@@ -82,22 +84,21 @@ impl<'a> Turn<'a> {
 impl From<crate::Turn> for Turn<'_> {
     fn from(mut turn: crate::Turn) -> Self {
         Self::new(|cancel| {
-            stream::poll_fn(move |context| poll_chunk(&mut turn, &cancel, context))
+            stream::poll_fn(move |context| heeding(&cancel, &mut turn).poll_next_unpin(context))
                 .map(Event::Chunk)
         })
     }
 }
 
 /// Only the owner of a [`Turn`] cancels it, and polls it next, so nothing needs waking.
-pub(super) fn poll_chunk(
-    turn: &mut crate::Turn,
+pub(super) fn heeding<'a>(
     cancel: &CancellationToken,
-    context: &mut Context<'_>,
-) -> Poll<Option<Chunk>> {
+    turn: &'a mut crate::Turn,
+) -> &'a mut crate::Turn {
     if cancel.is_cancelled() {
         turn.abort();
     }
-    turn.poll_next_unpin(context)
+    turn
 }
 
 impl Stream for Turn<'_> {

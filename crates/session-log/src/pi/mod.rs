@@ -14,6 +14,7 @@
 
 mod entry;
 mod native;
+mod own;
 
 use std::collections::{HashMap, HashSet};
 
@@ -22,6 +23,7 @@ use holdfast_types::{Cause, Failure};
 pub use self::entry::Entry;
 pub use self::native::Native;
 use self::native::{Found, find};
+pub use self::own::Own;
 
 /// The entries from a session's root to its leaf.
 #[derive(Debug)]
@@ -46,8 +48,10 @@ pub enum Base<'b> {
     Raw,
     /// A summary that Pi wrote.
     Summary(&'b str),
-    /// A checkpoint of the backend's.
+    /// A checkpoint that pi-codex-compact stored.
     Native(Native),
+    /// A checkpoint that Holdfast's extension stored.
+    Own(Box<Own>),
 }
 
 /// Why a checkpoint is never sent.
@@ -98,6 +102,11 @@ impl<'a> Branch<'a> {
         Ok(Self(path))
     }
 
+    /// Every entry, root first.
+    pub fn entries(&self) -> &[Entry<'a>] {
+        &self.0
+    }
+
     /// The history for the model with this `provider:api:id`, by the newest record on the branch.
     ///
     /// # Errors
@@ -116,8 +125,8 @@ impl<'a> Branch<'a> {
                 _ if has_left_native && entry.kind() != "compaction" => continue,
                 _ if has_left_native => Flaw::Stub,
                 Found::Flawed(flaw) => flaw,
-                Found::Native(_) if self.is_edited_since(at) => Flaw::Stale,
-                Found::Native(native) => return Ok(self.from(at + 1, Base::Native(native))),
+                Found::Checkpoint(_) if self.is_edited_since(at) => Flaw::Stale,
+                Found::Checkpoint(base) => return Ok(self.from(at + 1, base)),
             };
             return Ok(Replay { passed_over: Some((flaw, entry.id())), ..self.raw()? });
         }

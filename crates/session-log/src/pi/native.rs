@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::entry::object;
-use super::{Entry, Flaw};
+use super::{Base, Entry, Flaw, Own};
 
 const KIND: &str = "openai-codex-native-compaction";
 const BYPASS_KIND: &str = "openai-codex-native-compaction-bypass";
@@ -36,18 +36,19 @@ pub(super) enum Found<'b> {
     /// The extension stood aside, and Pi's own rule applies.
     TokenBudget,
     Summary(&'b str),
-    Native(Native),
+    Checkpoint(Base<'b>),
     Flawed(Flaw),
 }
 
 pub(super) fn find<'b>(entry: &'b Entry<'_>, model_key: &str) -> Found<'b> {
     let is_budget = |raw| object(raw).get("strategy") == Some("token-budget");
-    let read = |raw: Option<&RawValue>| {
-        raw.and_then(native).map_or(Found::Flawed(Flaw::Malformed), Found::Native)
-    };
+    let found = |base: Option<_>| base.map_or(Found::Flawed(Flaw::Malformed), Found::Checkpoint);
+    let read = |raw: Option<&RawValue>| found(raw.and_then(native).map(Base::Native));
+    let read_own = |raw| found(Own::read(&object(raw)).map(|own| Base::Own(Box::new(own))));
     match (entry.kind(), entry.custom_type.as_deref()) {
         ("custom", Some(KIND)) if is_budget(entry.data) => Found::TokenBudget,
         ("custom", Some(KIND)) => read(entry.data),
+        ("custom", Some(Own::KIND)) => read_own(entry.data),
         ("custom", Some(BYPASS_KIND)) => {
             let bypass = object(entry.data);
             let applies = bypass.get("version") == Some(1)
@@ -56,11 +57,22 @@ pub(super) fn find<'b>(entry: &'b Entry<'_>, model_key: &str) -> Found<'b> {
         }
         ("compaction", _) => match (object(entry.details).get("kind"), &entry.summary) {
             (Some(KIND), _) if !is_budget(entry.details) => read(entry.details),
+            (Some(Own::KIND), _) => read_own(entry.details),
             (Some(OTHER_STUB_KIND), _) => Found::Flawed(Flaw::Stub),
             (_, Some(summary)) => Found::Summary(summary),
             (_, None) => Found::Flawed(Flaw::Malformed),
         },
         _ => Found::Nothing,
+    }
+}
+
+impl Entry<'_> {
+    /// Whether it is a compaction whose summary is a placeholder, which no model may be shown.
+    pub fn is_stub(&self) -> bool {
+        let details = object(self.details);
+        self.kind() == "compaction"
+            && matches!(details.get("kind"), Some(KIND | OTHER_STUB_KIND))
+            && details.get("strategy") != Some("token-budget")
     }
 }
 
