@@ -1,0 +1,3 @@
+- insert:
+    - id: holdfast
+      name: holdfast-dsh

@@ -1,0 +1,68 @@
+// The provider: one of Pi's requests through the addon.
+
+import type { Api, AssistantMessageEventStream, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
+import { batches, describe, toJson } from "../shared/addon.js";
+import { outline } from "./branch.js";
+import type { Event } from "./events.js";
+import { type Host, request } from "./host.js";
+import { Reply } from "./message.js";
+
+export function stream(host: Host, model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions): AssistantMessageEventStream {
+  const reply = new Reply(model);
+  run(host, model, context, options, reply).catch((error) => reply.finish({ stopReason: "error", wordings: [describe(error)] }));
+  return reply.events;
+}
+
+async function run(host: Host, model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions, reply: Reply): Promise<void> {
+  const { sessionId: session, maxTokens, toolChoice } = options;
+  const manager = host.ctx?.sessionManager;
+  // Only the agent's own turns come with its hooks. Summaries and extensions' requests do not.
+  const isTurn = manager !== undefined && options.onPayload !== undefined && session === manager.getSessionId();
+  const branch = isTurn ? outline(manager.getBranch()) : undefined;
+  const job = { ...request(model, context.messages, options.reasoning), session, maxTokens, toolChoice, branch };
+  const call = host.addon.stream(host.setup(model.baseUrl, options.apiKey), toJson(job));
+
+  let hasBegun = false;
+  for await (const batch of batches<Event>(call, options.signal)) {
+    for (const event of batch) {
+      if (event.type === "frame" && !hasBegun) {
+        hasBegun = true;
+        await options.onResponse?.({ status: 200, headers: {} }, model);
+        reply.begin();
+      }
+      switch (event.type) {
+        case "start":
+          reply.start(event.block);
+          break;
+        case "delta":
+          reply.add(event.at, event.text);
+          break;
+        case "end":
+          reply.end(event.at, event.signed, event.arguments);
+          break;
+        case "frame":
+          await options.onProviderStreamEvent?.(event.delta === null ? event.data : { ...event.data, delta: event.delta }, model);
+          break;
+        case "payload":
+          call.answer(await review(event.json, model, options));
+          break;
+        case "notice":
+          host.notify(event.text, event.level);
+          break;
+        case "checkpoint":
+          host.pi.appendEntry(event.record.kind, event.record);
+          break;
+        case "finish":
+          reply.finish(event);
+      }
+    }
+  }
+}
+
+/** The body as other extensions' hooks leave it, or null if they leave it as it was. */
+async function review(json: string, model: Model<Api>, { onPayload }: SimpleStreamOptions): Promise<string | null> {
+  if (!onPayload) return null;
+  const payload = JSON.parse(json);
+  const reviewed = toJson((await onPayload(payload, model)) ?? payload);
+  return reviewed === json || reviewed === toJson(JSON.parse(json)) ? null : reviewed;
+}

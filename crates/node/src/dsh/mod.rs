@@ -1,0 +1,179 @@
+//! The `dsh-codex` route of DeepSeek Harness.
+
+mod account;
+mod history;
+mod image;
+mod reply;
+mod settings;
+mod turn;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use holdfast::authorization::{AttemptId, Bridge, CredentialStore};
+use holdfast::image_policy::fetch::Fetcher;
+use holdfast::route_adapter::route::provider_info;
+use holdfast::session::Driver;
+use holdfast::{AccessToken, Client, Config, Failure, Known, ROUTE, TokenSource};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub use self::image::fetch_image;
+use self::settings::Settings;
+use crate::{Call, Environment, lock, parse};
+
+/// One load of the plugin.
+pub struct Plugin {
+    folder: PathBuf,
+    environment: Environment,
+    current: Mutex<Arc<Snapshot>>,
+    /// The latest sign-in.
+    attempt: Mutex<Option<AttemptId>>,
+    /// The compactions whose checkpoints the backend could not read.
+    unreadable: Arc<Mutex<HashSet<String>>>,
+    lifetime: CancellationToken,
+}
+
+/// The settings, and all that depends on them. An operation keeps the one that it began with.
+struct Snapshot {
+    settings: Settings,
+    driver: Driver,
+    fetcher: Fetcher,
+    store: CredentialStore,
+    bridge: Arc<Bridge>,
+}
+
+impl Plugin {
+    /// A plugin that keeps its grant in `folder`. It opens nothing yet.
+    ///
+    /// # Errors
+    /// If a setting is not valid.
+    pub fn new(folder: PathBuf, environment: Environment, settings: &str) -> Result<Self, Failure> {
+        let current = Snapshot::new(&folder, &environment, parse(settings)?, None)?;
+        let (attempt, unreadable, lifetime) = Default::default();
+        Ok(Self {
+            folder,
+            environment,
+            current: Mutex::new(Arc::new(current)),
+            attempt,
+            unreadable,
+            lifetime,
+        })
+    }
+
+    /// Checks settings that are about to be saved.
+    ///
+    /// # Errors
+    /// If one is not valid, or names a model that the catalog lacks.
+    pub fn check(&self, settings: &str) -> Result<(), Failure> {
+        let settings: Settings = parse(settings)?;
+        settings.check_models(self.now().client().profile().catalog())?;
+        settings.config(&self.environment)?.check()
+    }
+
+    /// Uses new settings from the next operation on.
+    ///
+    /// # Errors
+    /// If one is not valid. The old ones then stay.
+    pub fn configure(&self, settings: &str) -> Result<(), Failure> {
+        let next =
+            Snapshot::new(&self.folder, &self.environment, parse(settings)?, Some(&self.now()))?;
+        *lock(&self.current) = Arc::new(next);
+        Ok(())
+    }
+
+    /// What DSH asks of a route: its name, its retry policy, and its models, listed or all.
+    pub fn route(&self) -> Value {
+        let now = self.now();
+        let profile = now.client().profile();
+        json!({
+            "info": provider_info(ROUTE).ok(),
+            // The client has spent the turn's retries by the time that DSH hears of a failure.
+            "retryPolicy": {
+                "mode": "normal", "maxRetries": 0, "retryableCodes": [],
+                "initialDelayMs": 500, "maxDelayMs": 500, "jitterRatio": 0,
+            },
+            "models": now.settings.listed(&profile),
+            "catalog": now.settings.choices(&profile),
+        })
+    }
+
+    /// A model by its exact id, listed or not.
+    pub fn model(&self, id: &str) -> Value {
+        let now = self.now();
+        now.settings.describe(&now.client().profile(), id)
+    }
+
+    /// Answers one of DSH's requests with its chunks. `images` holds each attachment's bytes.
+    pub fn stream(&self, request: String, images: HashMap<String, Arc<[u8]>>) -> Call {
+        let (snapshot, unreadable) = (self.now(), self.unreadable.clone());
+        let environment = self.environment.clone();
+        let work = turn::Work { snapshot, environment, unreadable, images };
+        Call::new(&self.lifetime, |link| work.run(request, link))
+    }
+
+    /// Lets go of a session's socket and preferences.
+    pub fn close_session(&self, session: &str) {
+        self.now().client().close_session(session);
+    }
+
+    /// Ends every call, download, sign-in and socket, and waits for a refresh to be stored.
+    pub async fn close(&self) {
+        let now = self.now();
+        self.lifetime.cancel();
+        self.cancel_sign_in();
+        now.client().wire().close_all();
+        now.fetcher.shutdown().await;
+        now.store.settled().await;
+    }
+
+    fn now(&self) -> Arc<Snapshot> {
+        lock(&self.current).clone()
+    }
+}
+
+impl Snapshot {
+    fn new(
+        folder: &std::path::Path,
+        environment: &Environment,
+        settings: Settings,
+        previous: Option<&Self>,
+    ) -> Result<Self, Failure> {
+        let config = settings.config(environment)?;
+        config.check()?;
+        // The sign-in and its refresh go by the proxy too, so they outlive any other change.
+        let (client, store, bridge) = match previous {
+            Some(old) if old.settings.proxy == settings.proxy => {
+                (old.client().reconfigured(&config)?, old.store.clone(), old.bridge.clone())
+            }
+            _ => {
+                let known = previous.map(|old| old.client().known()).unwrap_or_default();
+                Self::connect(folder, environment, &config, known)?
+            }
+        };
+        let fetcher =
+            Fetcher::new(*client.image_policy()).behind_proxy(client.wire().route().is_proxied());
+        Ok(Self { driver: Driver::new(client, &config), settings, fetcher, store, bridge })
+    }
+
+    fn connect(
+        folder: &std::path::Path,
+        environment: &Environment,
+        config: &Config,
+        known: Known,
+    ) -> Result<(Client, CredentialStore, Arc<Bridge>), Failure> {
+        let locale = environment.locale(None);
+        let store = config.issuer()?.store_in(folder).with_locale(locale);
+        let tokens: Arc<dyn TokenSource> = match &environment.access_token {
+            Some(token) => Arc::new(AccessToken::new(token.clone())),
+            None => Arc::new(store.clone()),
+        };
+        let bridge = Bridge::new(config.issuer()?, store.clone()).with_locale(locale);
+        Ok((Client::knowing(config, tokens, known)?, store, Arc::new(bridge)))
+    }
+
+    fn client(&self) -> &Client {
+        self.driver.client()
+    }
+}

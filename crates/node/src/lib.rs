@@ -1,0 +1,32 @@
+//! The Node addon behind the DSH plugin and the Pi extension.
+//!
+//! The shims in `js/` hand over the host's own JSON, and pass on the events of a [`Call`]. All
+//! that is decided is decided here or in the facade. [`dsh::Plugin`] and [`pi::Extension`] need
+//! no Node, and only `addon.rs` knows of it.
+
+mod addon;
+mod blocks;
+mod call;
+pub mod dsh;
+mod environment;
+mod messages;
+pub mod pi;
+mod usage;
+
+pub use call::Call;
+pub use environment::Environment;
+
+/// A panic while a lock is held cannot leave these small values half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T, holdfast::Failure> {
+    serde_json::from_str(json).map_err(|error| {
+        // The error's own text may quote a token or a proxy's password.
+        let place = error.column();
+        holdfast::Failure::invalid_input(format!(
+            "the host's data is not as expected, at byte {place}"
+        ))
+    })
+}
