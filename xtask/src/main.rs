@@ -3,10 +3,12 @@
 
 mod acceptance;
 mod bench;
+mod coexistence;
 mod conformance;
 mod install;
 mod live;
 mod manual;
+mod pack;
 mod replay;
 mod scripts;
 mod suites;
@@ -43,6 +45,10 @@ enum Task {
     Live(live::Args),
     /// Time Holdfast beside its peers
     Bench(bench::Args),
+    /// Install the plugins into the real DSH and Pi, and run them on loopback
+    Coexistence(coexistence::Args),
+    /// Build the npm packages of the DSH plugin and the Pi extension, in target/npm
+    Pack(pack::Args),
     /// Compare Holdfast with real clients on loopback
     Conformance {
         /// The suites to run, in place of all
@@ -55,6 +61,8 @@ fn main() -> Result<()> {
         Task::Acceptance { quick, checks } => acceptance::run(quick, &checks),
         Task::Live(args) => live::run(args),
         Task::Replay { dir } => replay::run(&dir.unwrap_or(tools::root().join("fixtures"))),
+        Task::Coexistence(args) => coexistence::run(&args),
+        Task::Pack(args) => pack::run(&args),
         Task::Tidy => tidy::run(),
         Task::Bench(args) => bench::run(args),
         Task::Conformance { suites } => conformance::run(&suites),

@@ -1,0 +1,74 @@
+//! Installs both plugins into their real hosts, as users do, and runs them on loopback.
+
+mod dsh;
+mod dsh_checks;
+mod pi;
+mod pi_checks;
+mod registry;
+mod scenes;
+mod world;
+
+use anyhow::{Context, Result, ensure};
+
+use self::registry::Registry;
+use crate::{pack, tools};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The suites to run, in place of all
+    #[arg(value_enum)]
+    suites: Vec<Suite>,
+    /// The cargo profile to build the addon in. `cost` means something only in release
+    #[arg(long, default_value = "release")]
+    profile: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Suite {
+    /// DSH 0.1.0-rc.8
+    Dsh,
+    /// The same with the adapter contract of 0.1.1
+    DshNext,
+    /// DSH's settings section, in Chromium
+    Page,
+    /// Pi
+    Pi,
+    /// CPU time beside pi-ai's own Codex provider
+    Cost,
+}
+
+impl Default for Args {
+    fn default() -> Self {
+        Self { suites: Vec::new(), profile: "release".to_owned() }
+    }
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let packages = pack::build(&args.profile)?;
+    let all = <Suite as clap::ValueEnum>::value_variants();
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let registry = Registry::start(&packages.published).await?;
+        let [dsh_tarball, pi_tarball] = packages.standalone.map(|it| it.display().to_string());
+        for suite in all.iter().filter(|it| args.suites.is_empty() || args.suites.contains(it)) {
+            println!("coexistence: {suite:?}");
+            let outcome = match suite {
+                Suite::Dsh => dsh_checks::run(dsh::Lane::Released, "holdfast-dsh", &registry).await,
+                Suite::DshNext => dsh_checks::run(dsh::Lane::Next, &dsh_tarball, &registry).await,
+                Suite::Page => dsh_checks::page(&registry).await,
+                Suite::Pi => pi_checks::run(&registry).await,
+                Suite::Cost => pi_checks::cost(&pi_tarball, &registry).await,
+            };
+            outcome.with_context(|| format!("the {suite:?} suite failed"))?;
+        }
+        Ok(())
+    })
+}
+
+/// Runs one of this folder's scripts in Node, beside the packages that it imports.
+async fn run_script(name: &str, world: &world::World, arguments: &[&str]) -> Result<()> {
+    let script = pack::workshop()?.join(name);
+    std::fs::copy(tools::root().join("xtask/src/coexistence").join(name), &script)?;
+    let status = world.command("node")?.arg(script).args(arguments).status().await?;
+    ensure!(status.success(), "{name} failed");
+    Ok(())
+}

@@ -1,0 +1,226 @@
+//! What only Pi has to do. The sessions and extensions here are synthetic.
+
+use anyhow::{Result, ensure};
+use holdfast_replay::{Backend, Script, Turn};
+use serde_json::{Value, json};
+
+use super::pi::{Pi, program};
+use super::registry::Registry;
+use super::scenes::{self, Host, MODEL, answer, exchange};
+use super::world::{World, holds, input, is_compaction, output, passed};
+
+const NATIVE_KIND: &str = "openai-codex-native-compaction";
+const HOOKS: &str = r#"export default (pi) => {
+  pi.on("context", ({ messages }) => ({ messages: [...messages, { role: "user", content: "Injected", timestamp: 1 }] }));
+  pi.on("before_provider_request", ({ payload }) => void (payload.text.verbosity = "high"));
+  pi.on("after_provider_response", ({ status }) => console.error("status", status));
+  pi.on("provider_stream_event", ({ data }) => console.error(data.type, data.delta));
+};"#;
+/// What pi-codex-compact does to every Codex request.
+const BETA_HEADER: &str = r#"export default (pi) => pi.on("before_provider_headers",
+  ({ headers }) => void (headers["x-codex-beta-features"] = "remote_compaction_v2"));"#;
+
+pub(super) async fn run(registry: &Registry) -> Result<()> {
+    let world = &mut World::new(registry)?;
+    let pi = &mut Pi::install(world, "npm:holdfast-pi").await?;
+    passed("a session with no Codex is as without us", untouched(world).await)?;
+    pi.restart(world).await?;
+    scenes::run(pi, world).await?;
+    passed(
+        "without the extension, the session goes on from a real summary",
+        removed(pi, world).await,
+    )?;
+    passed("an overflow: 3 requests; pi-codex-compact's limit: 2", automatic(pi, world).await)?;
+    passed("the output limit: 1 request", output_limit(pi, world).await)?;
+    passed(
+        "older extensions' sessions go on, and no stub is sent",
+        older_sessions(pi, world).await,
+    )?;
+    pi.stop().await?;
+    passed("other extensions' hooks still work", hooks(world).await)?;
+    passed("beside pi-codex-compact, it says so and stands down", predecessor(world).await)?;
+    passed("Pi's proxy setting applies", proxy(world).await)
+}
+
+pub(super) async fn cost(tarball: &str, registry: &Registry) -> Result<()> {
+    let world = World::new(registry)?;
+    Pi::install(&world, &format!("npm:holdfast-pi@file:{tarball}")).await?;
+    let words = ["The", " rope", " holds", ",", " 结", " é", " \"taut\"", "\n"];
+    let text = Script::new().deltas(words.iter().cycle().take(100_000)).completed();
+    let source = "let knot = \"bowline\";\n".repeat((256 << 10) / 25);
+    let call = Script::new()
+        .tool_call("write", &json!({"path": "a.rs", "content": source}).to_string())
+        .completed();
+    let serve = |turn: Turn| Backend::builder().logging(false).answer_with(move |_| turn.clone());
+    let (text, call) = (serve(text)?, serve(call)?);
+    let package = world.home().join("pi/npm/node_modules/holdfast-pi").display().to_string();
+    super::run_script("cost.mjs", &world, &[&package, &world.token, &text.url(), &call.url()]).await
+}
+
+async fn print(world: &World, flags: &[&str]) -> Result<String> {
+    output(program(world)?.args(["--no-session", "--print"]).args(flags).arg("Hello")).await
+}
+
+async fn untouched(world: &mut World) -> Result<()> {
+    let mut bodies = Vec::new();
+    for flags in [&["--model", "other/plain"][..], &["--model", "other/plain", "--no-extensions"]] {
+        ensure!(print(world, flags).await?.trim() == "Elsewhere");
+        let mut body = world.others_request()?.json();
+        body["prompt_cache_key"].take();
+        bodies.push(body);
+    }
+    ensure!(bodies[0] == bodies[1] && world.codex.connections() == 0);
+    Ok(())
+}
+
+async fn removed(pi: &mut Pi, world: &mut World) -> Result<()> {
+    pi.flags.push("--no-extensions".to_owned());
+    pi.restart(world).await?;
+    holds(
+        &exchange(pi, world, "Alone").await?,
+        &["Summary-second", "Switched", "Still here"],
+        &["sealed-"],
+    )
+}
+
+async fn automatic(pi: &mut Pi, world: &mut World) -> Result<()> {
+    pi.flags = vec!["--model".to_owned(), format!("{}/{MODEL}", Pi::PROVIDER)];
+    pi.restart(world).await?;
+    exchange(pi, world, "First").await?;
+    world.script([
+        Turn::failure(400, r#"{"error":{"code":"context_length_exceeded"}}"#),
+        answer("Fits"),
+    ]);
+    holds(&pi.say("Second").await?.text, &["Fits"], &[])?;
+    ensure!(is_compaction(&world.requests(3)?[1]));
+
+    // In the middle of a turn, with the prompt inside the compaction.
+    let settings = world.write(
+        "pi/pi-codex-compact.json",
+        json!({"autoCompactTokenLimit": 20_000, "unknown": 1}),
+    )?;
+    let call = Script::new().tool_call("read", r#"{"path":"note.txt"}"#).usage(20_000, 0, 10, 0);
+    world.script([call.completed(), answer("Read")]);
+    pi.say("Third").await?;
+    holds(&input(&world.requests(3)?[1]), &["The bowline", "compaction_trigger"], &[])?;
+    let seen = exchange(pi, world, "Fourth").await?;
+    holds(&seen, &["sealed-", "Read"], &["The bowline", "Fits"])?;
+    ensure!(
+        ["First", "Second", "Third"]
+            .iter()
+            .all(|it| seen.matches(&format!("\"{it}\"")).count() == 1)
+    );
+    Ok(std::fs::remove_file(settings)?)
+}
+
+async fn output_limit(pi: &mut Pi, world: &mut World) -> Result<()> {
+    world.script([Script::new()
+        .text("So far")
+        .usage(100, 0, 10, 0)
+        .incomplete("max_output_tokens")]);
+    holds(&pi.say("At length").await?.text, &["So far", "output limit"], &[])?;
+    world.requests(1)?;
+    holds(&exchange(pi, world, "continue").await?, &["So far"], &["output limit"])
+}
+
+async fn older_sessions(pi: &mut Pi, world: &mut World) -> Result<()> {
+    let history = json!([{"role": "user", "content": "Retained"}, {"type": "compaction", "encrypted_content": "theirs"}]);
+    let key = format!("{}:openai-codex-responses:{MODEL}", Pi::PROVIDER);
+    let native = |version: u32| json!({"kind": NATIVE_KIND, "version": version, "modelKey": key, "replacementHistory": history});
+    let unreadable = [native(9), json!({"kind": "pi-codex-remote-compaction"})];
+    for (details, is_readable) in [native(1), native(2)]
+        .map(|it| (it, true))
+        .into_iter()
+        .chain(unreadable.map(|it| (it, false)))
+    {
+        let file = world.write("older.jsonl", older_session(world, details))?;
+        pi.flags = vec!["--session".to_owned(), file.display().to_string()];
+        pi.restart(world).await?;
+        let (basis, never) =
+            if is_readable { ("theirs", "Early answer") } else { ("Early answer", "theirs") };
+        holds(&exchange(pi, world, "Resumed").await?, &[basis, "Later prompt"], &[never, "STUB"])?;
+
+        pi.select("other", "plain").await?;
+        pi.say("Over here").await?;
+        let seen = input(&world.others_request()?);
+        holds(&seen, &["Early prompt", "Early answer", "Later prompt"], &["STUB", "theirs"])?;
+        ensure!(seen.matches("Kept prompt").count() == 1);
+        let before = world.other.request_count();
+        ensure!(pi.compact().await?);
+        holds(&input(&world.other.requests()[before]), &["Early answer"], &["STUB"])?;
+    }
+    Ok(())
+}
+
+fn older_session(world: &World, details: Value) -> String {
+    let user =
+        |text: &str| json!({"type": "message", "message": {"role": "user", "content": text}});
+    let usage = json!({"input": 9, "output": 9, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 18, "cost": {"total": 0}});
+    let reply = |text: &str| {
+        json!({"type": "message", "message": {
+            "role": "assistant", "content": [{"type": "text", "text": text}], "usage": usage, "stopReason": "stop",
+            "api": "openai-codex-responses", "provider": Pi::PROVIDER, "model": MODEL,
+        }})
+    };
+    let stub = json!({"type": "compaction", "summary": "STUB", "firstKeptEntryId": "e2", "tokensBefore": 18, "details": details});
+    let entries = [
+        user("Early prompt"),
+        reply("Early answer"),
+        user("Kept prompt"),
+        reply("Kept answer"),
+        stub,
+        user("Later prompt"),
+        reply("Later answer"),
+    ];
+    let time = "2026-01-01T00:00:00.000Z";
+    let mut text = json!({"type": "session", "version": 3, "id": "older", "timestamp": time, "cwd": world.home()}).to_string();
+    for (at, mut entry) in entries.into_iter().enumerate() {
+        (entry["id"], entry["timestamp"]) = (json!(format!("e{at}")), json!(time));
+        entry["parentId"] = json!(at.checked_sub(1).map(|parent| format!("e{parent}")));
+        if let Some(message) = entry.get_mut("message") {
+            message["timestamp"] = json!(at + 10);
+        }
+        text += &format!("\n{entry}");
+    }
+    text + "\n"
+}
+
+async fn hooks(world: &mut World) -> Result<()> {
+    let extension = world.write("hooks.js", HOOKS)?.display().to_string();
+    world.script([answer("Hooked")]);
+    let said = print(world, &["--model", MODEL, "-e", &extension]).await?;
+    holds(&said, &["status 200", "response.output_text.delta Hooked", "response.completed"], &[])?;
+    let request = &world.requests(1)?[0];
+    ensure!(
+        request.json()["text"]["verbosity"] == "high"
+            && request.header("originator") == Some("holdfast")
+    );
+    holds(&input(request), &["Hello", "Injected", "additional_tools", "coding assistant"], &[])
+}
+
+async fn predecessor(world: &mut World) -> Result<()> {
+    for (name, source) in
+        [("pi-codex-compact.js", "export default () => {};"), ("renamed.js", BETA_HEADER)]
+    {
+        let extension = world.write(name, source)?.display().to_string();
+        world.script([answer("By Pi itself")]);
+        holds(
+            &print(world, &["--model", MODEL, "-e", &extension]).await?,
+            &["By Pi itself", "Holdfast is off"],
+            &[],
+        )?;
+        ensure!(world.requests(1)?[0].header("originator") == Some("pi"));
+    }
+    Ok(())
+}
+
+async fn proxy(world: &mut World) -> Result<()> {
+    let mut settings: Value =
+        serde_json::from_slice(&std::fs::read(world.home().join("pi/settings.json"))?)?;
+    (settings["httpProxy"], settings["transport"]) =
+        (json!(format!("http://{}", world.other.address())), json!("sse"));
+    world.write("pi/settings.json", settings)?;
+    holds(&print(world, &["--model", MODEL]).await?, &["Elsewhere"], &[])?;
+    ensure!(world.others_request()?.header("originator") == Some("holdfast"));
+    world.requests(0).map(drop)
+}
