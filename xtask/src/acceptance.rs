@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use crate::suites::{self, Suite as Check};
-use crate::{conformance, install, manual, replay, scripts, tidy, tools};
+use crate::{coexistence, conformance, install, manual, replay, scripts, tidy, tools};
 
 /// These need only the Rust toolchain.
 const QUICK: &[Check] = &[
@@ -21,6 +21,7 @@ const QUICK: &[Check] = &[
 const FULL: &[Check] = &[
     ("scripts", scripts::lint),
     ("conformance", || conformance::run(&[])),
+    ("coexistence", || coexistence::run(&Default::default())),
     ("dependencies", dependencies),
     ("api-docs", api_docs),
     ("manual", manual::run),

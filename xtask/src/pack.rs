@@ -20,6 +20,9 @@ pub(crate) struct Args {
     /// The cargo profile to build the addon in
     #[arg(long, default_value = "release")]
     profile: String,
+    /// Also pack every other platform's addon, from files in this folder such as darwin-arm64.node
+    #[arg(long, value_name = "DIR")]
+    addons: Option<PathBuf>,
 }
 
 pub(crate) struct Packages {
@@ -30,7 +33,17 @@ pub(crate) struct Packages {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let Packages { published, standalone } = build(&args.profile)?;
+    let Packages { mut published, standalone } = build(&args.profile)?;
+    if let Some(folder) = &args.addons {
+        let (shell, own) = (tools::shell()?, platform()?);
+        shell.set_var("PATH", tools::node_path()?);
+        for (os, cpu) in
+            PLATFORMS.iter().filter_map(|it| it.split_once('-')).filter(|it| *it != own)
+        {
+            let library = std::path::absolute(folder.join(format!("{os}-{cpu}.node")))?;
+            published.push(pack_addon(&shell, (os, cpu), &library)?);
+        }
+    }
     for path in standalone.iter().chain(published.iter().map(|(_, path)| path)) {
         println!("{}", path.display());
     }
@@ -58,16 +71,7 @@ pub(crate) fn build(profile: &str) -> Result<Packages> {
     shell.remove_path(&out)?;
 
     let (os, cpu) = platform()?;
-    let mut manifest = json!({
-        "name": format!("holdfast-addon-{os}-{cpu}"), "main": "holdfast.node", "os": [os], "cpu": [cpu],
-        "description": "The native part of holdfast-dsh and holdfast-pi",
-    });
-    if os == "linux" {
-        manifest["libc"] = json!(["glibc"]);
-    }
-    let stage = shell.create_temp_dir()?;
-    shell.copy_file(&addon, stage.path().join("holdfast.node"))?;
-    let mut published = vec![pack(&shell, stage.path(), manifest, &out.join("publish"))?];
+    let mut published = vec![pack_addon(&shell, (os, cpu), &addon)?];
 
     let mut standalone = HOSTS.map(PathBuf::from);
     for (host, tarball) in HOSTS.into_iter().zip(&mut standalone) {
@@ -97,11 +101,24 @@ pub(crate) fn build(profile: &str) -> Result<Packages> {
     Ok(Packages { published, standalone })
 }
 
+fn pack_addon(shell: &Shell, (os, cpu): (&str, &str), library: &Path) -> Result<(Value, PathBuf)> {
+    let mut manifest = json!({
+        "name": format!("holdfast-addon-{os}-{cpu}"), "main": "holdfast.node", "os": [os], "cpu": [cpu],
+        "description": "The native part of holdfast-dsh and holdfast-pi",
+    });
+    if os == "linux" {
+        manifest["libc"] = json!(["glibc"]);
+    }
+    let stage = shell.create_temp_dir()?;
+    shell.copy_file(library, stage.path().join("holdfast.node"))?;
+    pack(shell, stage.path(), manifest, &tools::target().join("npm/publish"))
+}
+
 fn sources() -> PathBuf {
     tools::root().join("crates/node/js")
 }
 
-/// Lints, checks and compiles a copy of the shims, beside the packages that they import.
+/// Checks and compiles a copy of the shims, beside the packages that they import.
 fn compile(shell: &Shell) -> Result<PathBuf> {
     let workshop = workshop()?;
     let (copy, bin) = (workshop.join("js"), workshop.join("node_modules/.bin"));
@@ -109,10 +126,7 @@ fn compile(shell: &Shell) -> Result<PathBuf> {
     for part in ["", "shared", "dsh", "pi"] {
         copy_files(shell, &sources().join(part), &copy.join(part))?;
     }
-    let scripts = tools::root().join("xtask/src/coexistence");
-    let (oxlint, tsc) = (bin.join("oxlint"), bin.join("tsc"));
-    cmd!(shell, "{oxlint} --deny-warnings").arg(sources()).arg(scripts).quiet().run()?;
-    cmd!(shell, "{tsc} --project {copy}").quiet().run()?;
+    cmd!(shell, "{bin}/tsc --project {copy}").quiet().run()?;
     Ok(copy.join("dist"))
 }
 
