@@ -1,13 +1,20 @@
 //! Runs Holdfast beside, or under, real clients on loopback.
 
 mod compaction;
+mod gateway;
 mod requests;
 
 use anyhow::Result;
 
 use crate::suites::{self, Suite};
 
-const SUITES: &[Suite] = &[("requests", requests::run), ("compaction", compaction::run)];
+const SUITES: &[Suite] = &[
+    ("requests", requests::run),
+    ("compaction", compaction::run),
+    ("gateway", gateway::run),
+    ("gateway-load", gateway::load::run),
+    ("recording", gateway::recording::run),
+];
 
 pub(crate) fn run(chosen: &[String]) -> Result<()> {
     suites::run(SUITES, chosen)

@@ -1,0 +1,67 @@
+//! `holdfast serve` as a child process, in front of a loopback backend.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use holdfast_replay::{Backend, made_up_token};
+use tempfile::TempDir;
+
+use crate::tools;
+
+pub(super) struct Served {
+    pub(super) process: Child,
+    pub(super) url: String,
+    /// What `serve --show-key` printed, one block for each heading.
+    settings: Vec<String>,
+    _home: TempDir,
+}
+
+/// `holdfast`, with a scratch home and no URL but the backend's.
+pub(super) fn holdfast(binary: &Path, home: &Path, base_url: &str) -> Result<Command> {
+    let mut command = tools::sandboxed(binary, home)?;
+    command.env("HOLDFAST_HOME", home).stdin(Stdio::null());
+    command.envs([("HOLDFAST_BASE_URL", base_url), ("HOLDFAST_AUTH_URL", base_url)]);
+    Ok(command)
+}
+
+impl Served {
+    pub(super) fn start(binary: &Path, backend: &Backend, config: &str) -> Result<Self> {
+        let home = tempfile::tempdir()?;
+        std::fs::write(home.path().join("config.toml"), config)?;
+        let serve = |port: &str| {
+            let mut command = holdfast(binary, home.path(), &backend.url())?;
+            command.args(["serve", "--port", port]).env("HOLDFAST_ACCESS_TOKEN", made_up_token());
+            anyhow::Ok(command)
+        };
+        let mut process = serve("0")?.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let stdout = BufReader::new(process.stdout.take().context("no stdout")?);
+        let url = stdout.lines().next().context("the gateway did not start")??;
+        let port = url.trim_end_matches("/v1").rsplit(':').next().unwrap_or_default();
+        let shown = serve(port)?.arg("--show-key").output()?;
+        ensure!(shown.status.success(), "--show-key failed");
+        let settings = String::from_utf8(shown.stdout)?.split("\n\n").map(Into::into).collect();
+        Ok(Self { process, url, settings, _home: home })
+    }
+
+    /// The ready-to-paste settings whose heading ends in `heading`.
+    pub(super) fn settings(&self, heading: &str) -> Result<&str> {
+        let blocks = self.settings.iter().filter_map(|block| block.split_once('\n'));
+        let mut found = blocks.filter(|(title, _)| title.ends_with(heading));
+        Ok(found.next().with_context(|| format!("no settings for {heading}"))?.1)
+    }
+
+    /// The variables that the SDKs read.
+    pub(super) fn variables(&self) -> Result<Vec<(&str, &str)>> {
+        let lines = self.settings("LangChain")?.lines();
+        Ok(lines.filter_map(|line| line.strip_prefix("export ")?.split_once('=')).collect())
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
