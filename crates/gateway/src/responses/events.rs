@@ -53,7 +53,8 @@ pub(super) fn conclude(
     };
     response.set("status", status);
     if let FinishReason::Interrupted(_) = finish.reason {
-        response.set("incomplete_details", &json!({"reason": "interrupted"}));
+        // Never `interrupted`: the Codex CLI takes that for its own doing, and asks again without end.
+        response.set("incomplete_details", &json!({"reason": error.map(ApiError::code)}));
     }
     if let Some(error) = error {
         response.set("error", error);

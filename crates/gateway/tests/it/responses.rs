@@ -38,6 +38,7 @@ async fn field_fault_02_a_cut_after_text_is_incomplete_with_the_text() {
     let answer = rig.ask(RESPONSES, true).await;
     let last = answer.last();
     assert_eq!(last["type"], "response.incomplete");
+    assert_eq!(last["response"]["incomplete_details"]["reason"], "connection_failed");
     assert_eq!(last["response"]["error"]["holdfast_code"], "TRANSPORT");
     let item = &last["response"]["output"][0];
     assert_eq!([&item["status"], &item["content"][0]["text"]], ["incomplete", "Half a rep"]);

@@ -21,7 +21,8 @@ const QUOTA: &str = r#"{"error":{"type":"usage_limit_reached","resets_in_seconds
 const ANSWER: &str = "28.8";
 
 /// Each client, with the requests that reach the backend when every reply is cut in its text,
-/// and when every reply is cut after a call. A spent quota costs each of them one.
+/// and when every reply is cut after a call. A spent quota costs each of them one. Four is the
+/// whole budget of a request that does not stream: two retries and the other transport.
 #[rustfmt::skip]
 const CLIENTS: &[(&str, Client, [usize; 2])] = &[
     ("Python SDK, responses.create", Python("responses"), [4, 4]),
@@ -38,10 +39,11 @@ const CLIENTS: &[(&str, Client, [usize; 2])] = &[
     ("LangChain, Chat Completions streamed", Python("langchain-chat stream"), [1, 1]),
     ("LangChain, Responses streamed", Python("langchain-responses stream"), [1, 1]),
     ("Codex CLI", Codex { own_retries: false }, [1, 1]),
-    ("Codex CLI, its own retries", Codex { own_retries: true }, [6, 6]),
+    ("Codex CLI, its own retries", Codex { own_retries: true }, [1, 6]),
     ("Pi, Responses", Pi { api: "openai-responses", own_retries: false }, [1, 1]),
     ("Pi, Chat Completions", Pi { api: "openai-completions", own_retries: false }, [1, 1]),
     ("Pi, Responses, its own retries", Pi { api: "openai-responses", own_retries: true }, [1, 1]),
+    ("Pi, Chat Completions, its own retries", Pi { api: "openai-completions", own_retries: true }, [1, 4]),
 ];
 
 pub(super) fn run() -> Result<()> {
@@ -50,7 +52,9 @@ pub(super) fn run() -> Result<()> {
     let corpus = env::var_os("HOLDFAST_CORPUS").map(|it| PathBuf::from(it).join("streams"));
     println!("tool loops play {} turns", if corpus.is_some() { "recorded" } else { "synthetic" });
     let mut failed = Vec::new();
-    for (name, client, requests) in CLIENTS {
+    let only = env::var("HOLDFAST_CLIENT").unwrap_or_default();
+    ensure!(CLIENTS.iter().any(|(name, ..)| name.starts_with(&only)), "no client is named {only}");
+    for (name, client, requests) in CLIENTS.iter().filter(|(name, ..)| name.starts_with(&only)) {
         println!("{name}");
         let subject = Subject { binary: &binary, client: *client };
         let results = [subject.finishes_a_loop(corpus.as_deref()), subject.survives(*requests)];
