@@ -3,8 +3,10 @@
 #![cfg(test)]
 
 mod ask;
+mod recorder;
 mod recordings;
 mod reports;
+mod serve;
 mod session;
 mod sign_in;
 mod support;

@@ -1,0 +1,54 @@
+use crate::support::*;
+
+/// `words`, with `holdfast client` as the user's command.
+fn with_client(user: &User, words: &str, client: &str) -> String {
+    let mut command = user.command(words);
+    command.args(["--", env!("CARGO_BIN_EXE_holdfast")]).args(client.split(' '));
+    show(&command.output().unwrap())
+}
+
+#[test]
+fn what_ask_records_replays_the_same_and_records_the_same_over_either_transport() {
+    let user = User::with_token([says("Bowline"), says("Bowline")]);
+    let [sse, socket] = ["sse", "websocket"].map(|transport| {
+        let live = user.json(&format!("ask Knot --transport {transport} --record {transport}"));
+        assert_eq!(user.json(&format!("replay {transport}")), live);
+        let file = std::fs::read_to_string(user.home.path().join(transport)).unwrap();
+        let without_pause = |line: &str| {
+            line.split(r#","after_ms""#).next().unwrap().trim_end_matches('}').to_owned()
+        };
+        file.lines().map(without_pause).collect::<Vec<_>>()
+    });
+    assert_eq!(sse, socket);
+    assert!(user.run("ask Knot --record .").starts_with("exit 2\n! error: cannot record: ."));
+    assert_eq!(user.backend.request_count(), 2);
+}
+
+#[test]
+fn mock_records_a_command_and_then_holds_it_to_the_recording() {
+    let mut user = User::with_token(says("Bowline"));
+    let recorded = with_client(&user, "mock --record knot", "ask Knot");
+    assert_eq!(recorded, "exit 0\nBowline\n! note: Turns recorded in knot: 1\n");
+    user.variables.clear();
+    let replay = |client| with_client(&user, "mock knot --match in-order", client);
+    assert_eq!(replay("ask Knot"), "exit 0\nBowline\n");
+    let drifted = replay("ask Hitch");
+    assert!(drifted.starts_with("exit 1") && drifted.contains(r#"received: "Hitch""#), "{drifted}");
+    assert!(replay("status").contains("turns never asked for: 1"));
+    assert_eq!(user.backend.request_count(), 1);
+}
+
+#[test]
+fn a_sweep_judges_the_users_own_command() {
+    let user = User::with_token(says("Unused"));
+    user.save("knot", says("Hi").to_sse());
+    user.save("config.toml", "retry_backoff_ms = 0");
+    let passed = with_client(&user, "replay --sweep knot", "ask Knot --json --transport sse");
+    assert!(passed.starts_with("exit 0") && passed.contains(" 0 mishandled"), "{passed}");
+    let idle = with_client(&user, "replay --sweep knot", "--version");
+    assert!(idle.starts_with("exit 1") && idle.contains("never reached the cut"), "{idle}");
+    assert!(
+        user.run("replay --sweep knot -- ./gone")
+            .starts_with("exit 2\n! error: cannot run `./gone`")
+    );
+}
