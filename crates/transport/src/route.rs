@@ -8,6 +8,9 @@ use holdfast_types::{Cause, Code, Endpoint, Failure};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::{Certificate, Client, Proxy, redirect, retry};
 
+/// Over HTTP/1.1 a crowd of turns would otherwise leave as many connections open.
+const MAX_IDLE_CONNECTIONS: usize = 32;
+
 /// How requests leave this machine. It has no `Debug`, since a proxy URL may hold a password.
 #[derive(Clone)]
 pub struct Network {
@@ -100,6 +103,7 @@ impl Route {
             .redirect(redirect::Policy::none())
             .retry(retry::never())
             .connect_timeout(self.connect_timeout)
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
             .no_proxy();
         let builder = self.proxy.iter().cloned().fold(builder, reqwest::ClientBuilder::proxy);
         let builder = match self.uses_tls {
