@@ -24,6 +24,11 @@ use tracing_subscriber::prelude::*;
 use crate::commands::Command;
 use crate::error::{Exit, Result};
 
+/// glibc's allocator would keep the memory of the gateway's busiest moment for good.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 /// A Codex client that keeps what arrived, and never sends a request again after output.
 #[derive(Parser)]
 #[command(name = "holdfast", version)]

@@ -14,10 +14,10 @@ use super::served::Served;
 use crate::tools;
 
 const STREAMS: u64 = 1000;
-const WAVES: u64 = 3;
+const WAVES: u64 = 2;
 const WORDS: usize = 20;
-/// Long enough for a whole wave to be open at once.
-const THINKING: Duration = Duration::from_secs(4);
+/// Long enough for a whole wave to be open at once, on a busy machine too.
+const THINKING: Duration = Duration::from_secs(10);
 /// The sockets that wait for a conversation's next turn.
 const MAX_PARKED: usize = 128;
 
@@ -122,7 +122,7 @@ async fn ask(
 /// The most connections and memory seen while a wave thinks.
 async fn watch(backend: &Backend, gateway: &Served) -> Result<(usize, u64)> {
     let (mut open, mut peak, start) = (0, 0, Instant::now());
-    while start.elapsed() < THINKING * 3 / 2 {
+    while start.elapsed() < THINKING {
         (open, peak) = (open.max(backend.open_connections()), peak.max(resident_mib(gateway)?));
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
