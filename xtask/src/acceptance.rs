@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use crate::suites::{self, Suite as Check};
-use crate::{coexistence, conformance, install, manual, replay, scripts, tidy, tools};
+use crate::{coexistence, conformance, install, manual, replay, scripts, soak, tidy, tools};
 
 /// These need only the Rust toolchain.
 const QUICK: &[Check] = &[
@@ -22,6 +22,7 @@ const FULL: &[Check] = &[
     ("scripts", scripts::lint),
     ("conformance", || conformance::run(&[])),
     ("coexistence", || coexistence::run(&Default::default())),
+    ("soak", soak::short),
     ("dependencies", dependencies),
     ("api-docs", api_docs),
     ("manual", manual::run),

@@ -11,6 +11,7 @@ mod manual;
 mod pack;
 mod replay;
 mod scripts;
+mod soak;
 mod suites;
 mod tidy;
 mod tool_loop;
@@ -43,6 +44,8 @@ enum Task {
     Tidy,
     /// Ask the real backend what no recording can tell. It spends a little quota
     Live(live::Args),
+    /// Run many turns with random faults, and check every promise
+    Soak(soak::Args),
     /// Time Holdfast beside its peers
     Bench(bench::Args),
     /// Install the plugins into the real DSH and Pi, and run them on loopback
@@ -60,6 +63,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Acceptance { quick, checks } => acceptance::run(quick, &checks),
         Task::Live(args) => live::run(args),
+        Task::Soak(args) => soak::run(args),
         Task::Replay { dir } => replay::run(&dir.unwrap_or(tools::root().join("fixtures"))),
         Task::Coexistence(args) => coexistence::run(&args),
         Task::Pack(args) => pack::run(&args),

@@ -111,3 +111,8 @@ pub(crate) fn sandboxed(program: impl AsRef<OsStr>, home: &Path) -> Result<Comma
     command.env_clear().env("PATH", node_path()?).env("HOME", home).current_dir(home);
     Ok(command)
 }
+
+pub(crate) fn resident_mib(process: u32) -> Result<u64> {
+    let (shell, id) = (shell()?, process.to_string());
+    Ok(cmd!(shell, "ps -o rss= -p {id}").read()?.trim().parse::<u64>()? / 1024)
+}

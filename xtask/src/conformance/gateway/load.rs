@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use holdfast_replay::{Backend, Fault, Position, Received, Script, Turn};
 use serde_json::{Value, json};
-use xshell::cmd;
 
 use super::served::Served;
 use crate::tools;
@@ -33,7 +32,7 @@ pub(crate) fn run() -> Result<()> {
             Backend::builder().logging(false).answer_with(move |it| answer(it, &counted))?;
         let config = format!("transport = '{transport}'\nretry_backoff_ms = 10");
         let gateway = Served::start(&binary, &backend, &config)?;
-        println!("{transport}: {} MiB at the start", resident_mib(&gateway)?);
+        println!("{transport}: {} MiB at the start", tools::resident_mib(gateway.process.id())?);
         for wave in 0..WAVES {
             let numbers = wave * STREAMS..(wave + 1) * STREAMS;
             let (whole, (open, peak)) = runtime.block_on(async {
@@ -123,7 +122,10 @@ async fn ask(
 async fn watch(backend: &Backend, gateway: &Served) -> Result<(usize, u64)> {
     let (mut open, mut peak, start) = (0, 0, Instant::now());
     while start.elapsed() < THINKING {
-        (open, peak) = (open.max(backend.open_connections()), peak.max(resident_mib(gateway)?));
+        (open, peak) = (
+            open.max(backend.open_connections()),
+            peak.max(tools::resident_mib(gateway.process.id())?),
+        );
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     Ok((open, peak))
@@ -133,7 +135,8 @@ async fn watch(backend: &Backend, gateway: &Served) -> Result<(usize, u64)> {
 fn settle(backend: &Backend, gateway: &Served, peak: u64) -> Result<u64> {
     let start = Instant::now();
     loop {
-        let (open, memory) = (backend.open_connections(), resident_mib(gateway)?);
+        let (open, memory) =
+            (backend.open_connections(), tools::resident_mib(gateway.process.id())?);
         if open <= MAX_PARKED && memory <= peak / 2 {
             return Ok(memory);
         }
@@ -141,9 +144,4 @@ fn settle(backend: &Backend, gateway: &Served, peak: u64) -> Result<u64> {
         ensure!(is_early, "{open} connections and {memory} MiB of {peak} are still held");
         std::thread::sleep(Duration::from_millis(200));
     }
-}
-
-fn resident_mib(gateway: &Served) -> Result<u64> {
-    let (shell, id) = (tools::shell()?, gateway.process.id().to_string());
-    Ok(cmd!(shell, "ps -o rss= -p {id}").read()?.trim().parse::<u64>()? / 1024)
 }
