@@ -48,6 +48,7 @@ fn replay(middle: &[Value]) -> String {
     let replay = branch.replay(MODEL).unwrap();
     let base = match &replay.base {
         Base::Raw => "raw".into(),
+        Base::Own(_) => "own".into(),
         Base::Summary(summary) => (*summary).to_owned(),
         Base::Native(native) => format!("{:?}×{}", native.strategy, native.items.len()),
     };
