@@ -22,11 +22,5 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T, holdfast::Failure> {
-    serde_json::from_str(json).map_err(|error| {
-        // The error's own text may quote a token or a proxy's password.
-        let place = error.column();
-        holdfast::Failure::invalid_input(format!(
-            "the host's data is not as expected, at byte {place}"
-        ))
-    })
+    serde_json::from_str(json).map_err(|error| holdfast::Failure::invalid_input(error.to_string()))
 }

@@ -31,6 +31,7 @@ pub(super) async fn run(registry: &Registry) -> Result<()> {
         removed(pi, world).await,
     )?;
     passed("an overflow: 3 requests; pi-codex-compact's limit: 2", automatic(pi, world).await)?;
+    passed("Pi's own threshold: 3 requests", threshold(pi, world).await)?;
     passed("the output limit: 1 request", output_limit(pi, world).await)?;
     passed(
         "older extensions' sessions go on, and no stub is sent",
@@ -111,6 +112,14 @@ async fn automatic(pi: &mut Pi, world: &mut World) -> Result<()> {
             .all(|it| seen.matches(&format!("\"{it}\"")).count() == 1)
     );
     Ok(std::fs::remove_file(settings)?)
+}
+
+async fn threshold(pi: &mut Pi, world: &mut World) -> Result<()> {
+    let full = Script::new().text("Brimming").usage(260_000, 0, 10, 0);
+    world.script([full.completed(), answer("In short")]);
+    pi.say("Fifth").await?;
+    ensure!(is_compaction(&world.requests(3)?[1]));
+    holds(&exchange(pi, world, "Sixth").await?, &["sealed-", "Fifth"], &["Brimming", "In short"])
 }
 
 async fn output_limit(pi: &mut Pi, world: &mut World) -> Result<()> {

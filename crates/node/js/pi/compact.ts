@@ -1,6 +1,6 @@
 // Pi's manual, threshold and overflow compactions: a checkpoint, and a real summary beside it.
 
-import type { Api, Model } from "@earendil-works/pi-ai";
+import type { Api, Message, Model } from "@earendil-works/pi-ai";
 import {
   type CompactionResult,
   type ExtensionContext,
@@ -20,7 +20,8 @@ export async function compact(
   { branchEntries, customInstructions, preparation, signal }: SessionBeforeCompactEvent,
   hidden: AgentMessage[] | undefined,
 ): Promise<CompactionResult> {
-  const messages = convertToLlm(withoutStub(buildSessionContext(branchEntries).messages, hidden));
+  const all = convertToLlm(withoutStub(buildSessionContext(branchEntries).messages, hidden));
+  const messages = host.pi.getSettings().images?.blockImages ? all.map(withoutImages) : all;
   const job = {
     ...request(model, messages, ctx.thinkingLevel),
     session: ctx.sessionManager.getSessionId(),
@@ -39,4 +40,9 @@ export async function compact(
   }
   if (!result) throw new Error("There is nothing to compact");
   return result;
+}
+
+function withoutImages(message: Message): Message {
+  if ((message.role !== "user" && message.role !== "toolResult") || typeof message.content === "string") return message;
+  return { ...message, content: message.content.filter((block) => block.type !== "image") };
 }

@@ -3,7 +3,7 @@
 import type { Api, AssistantMessageEventStream, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
 import { batches, describe, toJson } from "../shared/addon.js";
 import { outline } from "./branch.js";
-import type { Event } from "./events.js";
+import { type Event, priced } from "./events.js";
 import { type Host, request } from "./host.js";
 import { Reply } from "./message.js";
 
@@ -51,6 +51,7 @@ async function run(host: Host, model: Model<Api>, context: TranscriptContext, op
           break;
         case "checkpoint":
           host.pi.appendEntry(event.record.kind, event.record);
+          host.pi.appendUsage({ kind: "compaction", provider: model.provider, model: model.id, usage: priced(model, event.usage) });
           break;
         case "finish":
           reply.finish(event);

@@ -207,9 +207,8 @@ impl Plugin {
             );
             return Err(words.to_owned());
         }
-        let now = self.now();
-        let outcome = now.bridge.sign_out().await.map_err(|it| it.message(locale))?;
-        now.client().wire().close_all();
+        let outcome = self.now().bridge.sign_out().await.map_err(|it| it.message(locale))?;
+        self.forget_account().map_err(|it| it.message(locale))?;
         Ok(outcome)
     }
 

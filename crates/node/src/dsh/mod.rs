@@ -8,14 +8,14 @@ mod settings;
 mod turn;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use holdfast::authorization::{AttemptId, Bridge, CredentialStore};
 use holdfast::image_policy::fetch::Fetcher;
 use holdfast::route_adapter::route::provider_info;
 use holdfast::session::Driver;
-use holdfast::{AccessToken, Client, Config, Failure, Known, ROUTE, TokenSource};
+use holdfast::{AccessToken, Cache, Client, Config, Failure, Known, ROUTE, TokenSource};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -126,6 +126,27 @@ impl Plugin {
         now.client().wire().close_all();
         now.fetcher.shutdown().await;
         now.store.settled().await;
+        self.keep_catalog();
+    }
+
+    /// So that a selection of newer models is listed from the next start. A failure costs only that.
+    fn keep_catalog(&self) {
+        let (now, mut known) = (self.now(), Known::default());
+        known.catalog = now.client().known().catalog;
+        if let (Some(_), Ok(config)) = (&known.catalog, now.settings.config(&self.environment)) {
+            let _ = cache(&self.folder, &config).save(known);
+        }
+    }
+
+    /// Drops the sockets and the usage figures, which the next account must not inherit.
+    fn forget_account(&self) -> Result<(), Failure> {
+        let now = self.now();
+        now.client().wire().close_all();
+        self.keep_catalog();
+        *lock(&self.current) =
+            Arc::new(Snapshot::new(&self.folder, &self.environment, now.settings.clone(), None)?);
+        *lock(&self.attempt) = None;
+        Ok(())
     }
 
     fn now(&self) -> Arc<Snapshot> {
@@ -135,7 +156,7 @@ impl Plugin {
 
 impl Snapshot {
     fn new(
-        folder: &std::path::Path,
+        folder: &Path,
         environment: &Environment,
         settings: Settings,
         previous: Option<&Self>,
@@ -148,7 +169,8 @@ impl Snapshot {
                 (old.client().reconfigured(&config)?, old.store.clone(), old.bridge.clone())
             }
             _ => {
-                let known = previous.map(|old| old.client().known()).unwrap_or_default();
+                let known = previous
+                    .map_or_else(|| cache(folder, &config).load(), |old| old.client().known());
                 Self::connect(folder, environment, &config, known)?
             }
         };
@@ -158,7 +180,7 @@ impl Snapshot {
     }
 
     fn connect(
-        folder: &std::path::Path,
+        folder: &Path,
         environment: &Environment,
         config: &Config,
         known: Known,
@@ -176,4 +198,8 @@ impl Snapshot {
     fn client(&self) -> &Client {
         self.driver.client()
     }
+}
+
+fn cache(folder: &Path, config: &Config) -> Cache {
+    Cache::new(&folder.join("cache"), &config.base_url, None)
 }

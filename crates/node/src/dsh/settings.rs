@@ -10,7 +10,7 @@ use crate::Environment;
 /// The longest wait that the client takes, which is as good as none.
 const MAX_IDLE_MS: f64 = 86_400_000.0;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Settings {
     models: Option<Vec<Entry>>,
