@@ -13,6 +13,16 @@ use napi_derive::napi;
 
 use crate::{dsh, parse, pi};
 
+/// One thread, in place of one for each core. A reply and its connection then wake each other
+/// with no system call.
+#[napi_derive::module_init]
+fn start_runtime() {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    if let Ok(runtime) = builder.worker_threads(1).thread_name("holdfast").enable_all().build() {
+        napi::bindgen_prelude::create_custom_tokio_runtime(runtime);
+    }
+}
+
 fn thrown(failure: holdfast::Failure) -> Error {
     Error::from_reason(failure.reason().map_or_else(|| failure.to_string(), str::to_owned))
 }

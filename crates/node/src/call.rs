@@ -1,7 +1,11 @@
 //! Work that the host pulls from in batches, so that a crossing costs the same however much has come.
 
+use std::future::poll_fn;
 use std::mem::discriminant;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
+use std::time::Duration;
 
 use futures::channel::{mpsc, oneshot};
 use futures::stream::{self, BoxStream};
@@ -10,12 +14,16 @@ use holdfast::protocol::Frame;
 use holdfast::session::{Event, Turn};
 use holdfast::{Chunk, Failure, FinishReason};
 use serde::Serialize;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::lock;
 
 /// A few milliseconds of decoding, so that a backend faster than its reader still streams.
 const MAX_BATCH_EVENTS: usize = 8192;
+/// How long a batch waits for more: less than a frame of any screen. HTTP gives even a burst one
+/// event at a time.
+const LINGER: Duration = Duration::from_millis(4);
 
 /// A reply or a compaction in progress. Nothing runs between two calls of [`next`](Self::next).
 pub struct Call {
@@ -98,7 +106,7 @@ impl Link {
         result.ok_or(FinishReason::Aborted)?.map_err(FinishReason::Error)
     }
 
-    /// Waits for an event, and takes all that are ready behind it. Adjacent deltas become one.
+    /// Waits for an event, and takes those that follow it closely. Adjacent deltas become one.
     pub(crate) async fn gather(&self, turn: &mut Turn<'_>) -> Option<Vec<Event>> {
         let first = match self.cancel.run_until_cancelled(turn.next()).await {
             Some(event) => event,
@@ -108,8 +116,18 @@ impl Link {
             }
         };
         let mut events = vec![first?];
-        let ready = std::iter::from_fn(|| turn.next().now_or_never().flatten());
-        ready.take(MAX_BATCH_EVENTS).for_each(|event| merge(&mut events, event));
+        let mut linger = pin!(sleep(LINGER));
+        for _ in 0..MAX_BATCH_EVENTS {
+            let next = poll_fn(|context| match turn.poll_next_unpin(context) {
+                Poll::Pending if matches!(events.last(), Some(Event::Chunk(_))) => {
+                    linger.poll_unpin(context).map(|()| None)
+                }
+                Poll::Pending => Poll::Ready(None),
+                ready => ready,
+            });
+            let Some(event) = next.await else { break };
+            merge(&mut events, event);
+        }
         Some(events)
     }
 }

@@ -13,14 +13,11 @@ use anyhow::{Context, Result, ensure};
 use self::registry::Registry;
 use crate::{pack, tools};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Args {
-    /// The suites to run, in place of all
+    /// The suites to run, in place of all but `cost`
     #[arg(value_enum)]
     suites: Vec<Suite>,
-    /// The cargo profile to build the addon in. `cost` means something only in release
-    #[arg(long, default_value = "release")]
-    profile: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -33,23 +30,18 @@ enum Suite {
     Page,
     /// Pi
     Pi,
-    /// CPU time beside pi-ai's own Codex provider
+    /// A benchmark: CPU time beside pi-ai's own Codex provider
     Cost,
 }
 
-impl Default for Args {
-    fn default() -> Self {
-        Self { suites: Vec::new(), profile: "release".to_owned() }
-    }
-}
-
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let packages = pack::build(&args.profile)?;
-    let all = <Suite as clap::ValueEnum>::value_variants();
+    let checks = [Suite::Dsh, Suite::DshNext, Suite::Page, Suite::Pi];
+    let suites = if args.suites.is_empty() { &checks[..] } else { &args.suites };
+    let packages = pack::build(if suites.contains(&Suite::Cost) { "release" } else { "dev" })?;
     tokio::runtime::Runtime::new()?.block_on(async {
         let registry = Registry::start(&packages.published).await?;
         let [dsh_tarball, pi_tarball] = packages.standalone.map(|it| it.display().to_string());
-        for suite in all.iter().filter(|it| args.suites.is_empty() || args.suites.contains(it)) {
+        for suite in suites {
             println!("coexistence: {suite:?}");
             let outcome = match suite {
                 Suite::Dsh => dsh_checks::run(dsh::Lane::Released, "holdfast-dsh", &registry).await,
