@@ -183,7 +183,7 @@ async fn compactions(host: &mut impl Host, world: &mut World) -> Result<()> {
         );
         host.restart(world).await?;
         let seen = exchange(host, world, "After it").await?;
-        let (tools, system) = ("additional_tools", r#""role":"developer","type":"message""#);
+        let (tools, system) = ("additional_tools", r#"}],"role":"developer""#);
         holds(
             &seen,
             &[&checkpoint, "Read the note", tools, system],
