@@ -43,6 +43,11 @@ impl Call {
     }
 
     #[napi(catch_unwind)]
+    pub fn detail(&self) -> Option<String> {
+        self.0.detail()
+    }
+
+    #[napi(catch_unwind)]
     pub fn answer(&self, answer: Option<String>) {
         self.0.answer(answer);
     }

@@ -29,17 +29,22 @@ const LINGER: Duration = Duration::from_millis(4);
 pub struct Call {
     batches: tokio::sync::Mutex<BoxStream<'static, Batch>>,
     cancel: CancellationToken,
-    answer: Answer,
+    question: Open,
 }
 
-type Answer = Arc<Mutex<Option<oneshot::Sender<Option<String>>>>>;
+type Open = Arc<Mutex<Option<Question>>>;
+
+struct Question {
+    answer: oneshot::Sender<Option<String>>,
+    detail: Box<dyn Fn() -> String + Send>,
+}
 
 /// A call's own side of its link to the host.
 #[derive(Clone)]
 pub(crate) struct Link {
     pub(crate) cancel: CancellationToken,
     questions: mpsc::UnboundedSender<Batch>,
-    answer: Answer,
+    question: Open,
 }
 
 /// A JSON array of events, not yet closed.
@@ -52,9 +57,9 @@ impl Call {
     where
         S: Stream<Item = Batch> + Send + 'static,
     {
-        let (cancel, answer) = (lifetime.child_token(), Answer::default());
+        let (cancel, question) = (lifetime.child_token(), Open::default());
         let (questions, asked) = mpsc::unbounded();
-        let work = work(Link { cancel: cancel.clone(), questions, answer: answer.clone() });
+        let work = work(Link { cancel: cancel.clone(), questions, question: question.clone() });
         // The work ends with `None`, whoever still holds a link. What it has said goes first.
         let work = work.map(Some).chain(stream::iter([None]));
         let both = stream::select_with_strategy(work, asked.map(Some), |(): &mut ()| {
@@ -65,7 +70,7 @@ impl Call {
         Self {
             batches: batches.filter(|it| std::future::ready(!it.0.is_empty())).boxed().into(),
             cancel,
-            answer,
+            question,
         }
     }
 
@@ -81,18 +86,27 @@ impl Call {
         self.cancel.cancel();
     }
 
+    /// The large part of the open question, which is made only if the host wants it.
+    pub fn detail(&self) -> Option<String> {
+        lock(&self.question).as_ref().map(|question| (question.detail)())
+    }
+
     /// Answers the question that the last batch asked.
     pub fn answer(&self, answer: Option<String>) {
-        if let Some(waiting) = lock(&self.answer).take() {
-            let _ = waiting.send(answer);
+        if let Some(waiting) = lock(&self.question).take() {
+            let _ = waiting.answer.send(answer);
         }
     }
 }
 
 impl Link {
-    pub(crate) async fn ask(&self, question: &impl Serialize) -> Option<String> {
+    pub(crate) async fn ask(
+        &self,
+        question: &impl Serialize,
+        detail: impl Fn() -> String + Send + 'static,
+    ) -> Option<String> {
         let (sender, answer) = oneshot::channel();
-        *lock(&self.answer) = Some(sender);
+        *lock(&self.question) = Some(Question { answer: sender, detail: Box::new(detail) });
         self.questions.unbounded_send(Batch::of(question)).ok()?;
         answer.await.ok().flatten()
     }

@@ -6,6 +6,7 @@ import { outline } from "./branch.js";
 import { type Event, priced } from "./events.js";
 import { type Host, request } from "./host.js";
 import { Reply } from "./message.js";
+import { review } from "./payload.js";
 
 export function stream(host: Host, model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions): AssistantMessageEventStream {
   const reply = new Reply(model);
@@ -44,7 +45,7 @@ async function run(host: Host, model: Model<Api>, context: TranscriptContext, op
           await options.onProviderStreamEvent?.(event.delta === null ? event.data : { ...event.data, delta: event.delta }, model);
           break;
         case "payload":
-          call.answer(await review(event.json, model, options));
+          call.answer(await review(event.json, call, async (payload) => options.onPayload?.(payload, model)));
           break;
         case "notice":
           host.notify(event.text, event.level);
@@ -58,12 +59,4 @@ async function run(host: Host, model: Model<Api>, context: TranscriptContext, op
       }
     }
   }
-}
-
-/** The body as other extensions' hooks leave it, or null if they leave it as it was. */
-async function review(json: string, model: Model<Api>, { onPayload }: SimpleStreamOptions): Promise<string | null> {
-  if (!onPayload) return null;
-  const payload = JSON.parse(json);
-  const reviewed = toJson((await onPayload(payload, model)) ?? payload);
-  return reviewed === json || reviewed === toJson(JSON.parse(json)) ? null : reviewed;
 }

@@ -6,6 +6,7 @@ import { createRequire } from "node:module";
 export interface Call {
   next(): Promise<string | null>;
   cancel(): void;
+  detail(): string | null;
   answer(answer: string | null): void;
 }
 

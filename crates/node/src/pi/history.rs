@@ -13,21 +13,49 @@ use holdfast::session::Journal;
 use holdfast::session_log::pi::{Base, Branch, Entry};
 use holdfast::{Failure, Item, ItemKind, Maker, Origin, PROVIDER, Part, RawObject, Role, Usage};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::messages::{self, Stored, text};
 
 /// One of Pi's messages, as items.
+#[derive(Clone)]
 pub(super) struct Message {
     mark: String,
     items: Vec<Item>,
     reply: Option<Reply>,
 }
 
+#[derive(Clone)]
 struct Reply {
     maker: Maker,
     backend: Option<String>,
     usage: Option<Usage>,
     reasoning_included: bool,
+}
+
+/// The last turn's messages by their JSON, so that a turn converts only those that are new.
+#[derive(Default)]
+pub(super) struct Converted(HashMap<String, (Box<str>, Message)>);
+
+impl Converted {
+    pub(super) fn renew(
+        &mut self,
+        messages: Vec<(String, &RawValue)>,
+        profile: &Profile,
+    ) -> Vec<Message> {
+        let mut known = std::mem::take(&mut self.0);
+        let convert = |(mark, json): (String, &RawValue)| {
+            let entry =
+                known.remove(&mark).filter(|(old, _)| **old == *json.get()).unwrap_or_else(|| {
+                    let fields = serde_json::from_str(json.get()).unwrap_or_default();
+                    (json.get().into(), Message::new(mark.clone(), &fields, profile))
+                });
+            let message = entry.1.clone();
+            self.0.insert(mark, entry);
+            message
+        };
+        messages.into_iter().map(convert).collect()
+    }
 }
 
 /// Pi's messages hold a real summary or the raw entries, so they stand in for any checkpoint.
@@ -53,7 +81,7 @@ pub(super) struct History {
 }
 
 impl Message {
-    pub(super) fn new(mark: String, message: &RawObject<'_>, profile: &Profile) -> Self {
+    fn new(mark: String, message: &RawObject<'_>, profile: &Profile) -> Self {
         let blocks: Vec<RawObject<'_>> = message.get("content").unwrap_or_default();
         let parts = || match message.get::<String>("content") {
             Some(said) => vec![Part::Text(said.into())],

@@ -23,6 +23,7 @@ use crate::{Call, lock, parse, usage};
 pub struct Extension {
     client: Mutex<Option<(Connection, Client)>>,
     token: Arc<PiToken>,
+    converted: Arc<Mutex<history::Converted>>,
     lifetime: CancellationToken,
 }
 
@@ -46,7 +47,9 @@ impl Extension {
         let setup = parse::<Setup>(setup);
         let locale =
             setup.as_ref().map(|it| it.connection.environment.locale(None)).unwrap_or_default();
-        let work = setup.and_then(|setup| Ok((self.driver(&setup)?, setup)));
+        let converted = self.converted.clone();
+        let work = setup
+            .and_then(|setup| Ok(turn::Work { driver: self.driver(&setup)?, setup, converted }));
         Call::new(&self.lifetime, |link| turn::run(work, request, locale, link))
     }
 

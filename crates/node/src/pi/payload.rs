@@ -15,10 +15,12 @@ pub(super) async fn review(
     let preferences = client.preferences().resolve(request.session.as_deref())?;
     (request.fast, request.verbosity, request.summary) =
         (Some(preferences.fast), preferences.verbosity, preferences.summary);
-    let fitted = client.profile().fit(&request, |_| false)?;
-    let body = Body::new(&fitted.request, &fitted.model).to_json();
-    let question = json!({"type": "payload", "json": String::from_utf8_lossy(&body)});
-    match link.ask(&question).await {
+    let mut fitted = client.profile().fit(&request, |_| false)?;
+    let whole = Body::new(&fitted.request, &fitted.model);
+    fitted.request.input.clear();
+    let short = Body::new(&fitted.request, &fitted.model).to_json();
+    let question = json!({"type": "payload", "json": String::from_utf8_lossy(&short)});
+    match link.ask(&question, move || String::from_utf8_lossy(&whole.to_json()).into()).await {
         Some(changed) => apply(&crate::parse(&changed)?, request),
         None => Ok(request),
     }

@@ -1,5 +1,7 @@
 //! One of Pi's requests: the session's turn, its compaction, or anything else.
 
+use std::sync::{Arc, Mutex};
+
 use async_stream::stream;
 use futures::Stream;
 use holdfast::compaction::{Checkpoint, Conversation, Goal, Job, Phase, Planner};
@@ -7,20 +9,19 @@ use holdfast::protocol::Frame;
 use holdfast::session::{Driver, Event};
 use holdfast::session_log::pi::Own;
 use holdfast::{
-    Chunk, Effort, Failure, Finish, Item, Locale, Origin, Purpose, RawObject, Request, Tool,
-    ToolChoice,
+    Chunk, Effort, Failure, Finish, Item, Locale, Origin, Purpose, Request, Tool, ToolChoice,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::history::{History, Message, all_items};
+use super::history::{Converted, History, all_items};
 use super::payload;
 use super::reply::{self, Events, Setting};
 use super::settings::Setup;
 use crate::blocks::Blocks;
 use crate::call::{Batch, Link, delta, is_delta};
-use crate::parse;
+use crate::{lock, parse};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -34,7 +35,7 @@ struct Options<'a> {
     max_tokens: Option<u64>,
     session: Option<String>,
     /// Each with its mark.
-    messages: Vec<(String, RawObject<'a>)>,
+    messages: Vec<(String, &'a RawValue)>,
     /// The session's entries without their content. A request that is not the session's has none.
     branch: Option<&'a RawValue>,
     compaction: Option<Compaction>,
@@ -54,6 +55,12 @@ struct Compaction {
     focus: Option<String>,
 }
 
+pub(super) struct Work {
+    pub(super) driver: Driver,
+    pub(super) setup: Setup,
+    pub(super) converted: Arc<Mutex<Converted>>,
+}
+
 struct Prepared {
     driver: Driver,
     job: Job,
@@ -62,7 +69,7 @@ struct Prepared {
 }
 
 pub(super) fn run(
-    work: Result<(Driver, Setup), Failure>,
+    work: Result<Work, Failure>,
     json: String,
     locale: Locale,
     link: Link,
@@ -96,11 +103,11 @@ pub(super) fn run(
 }
 
 async fn prepare(
-    work: Result<(Driver, Setup), Failure>,
+    work: Result<Work, Failure>,
     json: &str,
     link: &Link,
 ) -> Result<Prepared, Failure> {
-    let ((driver, setup), options) = (work?, parse::<Options<'_>>(json)?);
+    let (Work { driver, setup, converted }, options) = (work?, parse::<Options<'_>>(json)?);
     let (client, link) = (driver.client().clone(), link.clone());
     let profile = client.profile();
     let driver = driver
@@ -127,8 +134,10 @@ async fn prepare(
             (None, None, None);
     }
 
-    let convert = |(mark, message): (String, RawObject<'_>)| Message::new(mark, &message, &profile);
-    let messages: Vec<_> = options.messages.into_iter().map(convert).collect();
+    let messages = match options.branch {
+        Some(_) => lock(&converted).renew(options.messages, &profile),
+        None => Converted::default().renew(options.messages, &profile),
+    };
     let max_tokens = options.model.max_tokens;
     let Some(branch) = options.branch else {
         job.request.input = all_items(&messages);
