@@ -183,10 +183,12 @@ async fn compactions(host: &mut impl Host, world: &mut World) -> Result<()> {
         );
         host.restart(world).await?;
         let seen = exchange(host, world, "After it").await?;
-        let (tools, system) = ("additional_tools", r#"}],"role":"developer""#);
+        let first = world.codex.requests()[0].full_input();
+        let system: String = first[1]["content"].to_string().chars().take(40).collect();
+        ensure!(first[0]["type"] == "additional_tools" && first[1]["role"] == "developer");
         holds(
             &seen,
-            &[&checkpoint, "Read the note", tools, system],
+            &[&checkpoint, "Read the note", "additional_tools", &system],
             &["Long-", "Summary-", "Half a summary"],
         )?;
         ensure!(seen.matches("sealed-").count() == 1, "an older checkpoint was sent too");
