@@ -12,7 +12,7 @@ use reqwest::Response;
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::socket::SocketTurn;
-use crate::{Fault, Wire, http};
+use crate::{Fault, Wire, gather, http};
 
 /// A reply on its way in. Both transports feed the one decoder, and fail in the same way.
 pub struct Exchange {
@@ -26,7 +26,7 @@ pub struct Exchange {
 }
 
 enum Source {
-    Sse { body: BoxStream<'static, reqwest::Result<Bytes>>, framer: SseFramer, has_ended: bool },
+    Sse { body: BoxStream<'static, Bytes>, framer: SseFramer, has_ended: bool },
     Socket(Box<SocketTurn>),
 }
 
@@ -34,7 +34,7 @@ impl Exchange {
     pub(crate) fn over_sse(wire: Wire, token: AccessToken, response: Response) -> Self {
         let mut decoder = Decoder::default();
         decoder.handle_headers(response.headers());
-        let body = response.bytes_stream().boxed();
+        let body = gather::body(response);
         let source = Source::Sse { body, framer: SseFramer::default(), has_ended: false };
         Self::new(wire, token, source, decoder)
     }
@@ -106,7 +106,7 @@ impl Exchange {
 }
 
 fn poll_sse(
-    body: &mut BoxStream<'static, reqwest::Result<Bytes>>,
+    body: &mut BoxStream<'static, Bytes>,
     framer: &mut SseFramer,
     has_ended: &mut bool,
     context: &mut Context<'_>,
@@ -116,8 +116,8 @@ fn poll_sse(
             return Poll::Ready(event);
         }
         match ready!(body.poll_next_unpin(context)) {
-            Some(Ok(bytes)) => framer.handle_bytes(bytes),
-            Some(Err(_)) | None => *has_ended = true,
+            Some(bytes) => framer.handle_bytes(bytes),
+            None => *has_ended = true,
         }
     }
     Poll::Ready(framer.finish().ok_or_else(|| Cause::Cut.into()))

@@ -26,6 +26,7 @@
 mod compact;
 mod exchange;
 mod fault;
+mod gather;
 mod http;
 mod route;
 mod socket;

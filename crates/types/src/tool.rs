@@ -76,6 +76,10 @@ impl<'de> Deserialize<'de> for Tool {
         let outer: RawObject<'_> =
             serde_json::from_str(json.get()).map_err(|_| Error::custom("a tool is an object"))?;
         let kind = outer.get::<String>("type").unwrap_or_else(|| "function".to_owned());
+        let kind = kind.trim().to_ascii_lowercase();
+        if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return Err(Error::custom("a tool's `type` is one word, such as `function`"));
+        }
         let mut fields = outer.get::<RawObject<'_>>(&kind).unwrap_or_else(|| outer.clone());
         fields.set("type", &kind);
 

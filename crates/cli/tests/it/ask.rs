@@ -102,7 +102,8 @@ fn ctrl_c_keeps_the_text_so_far() {
 #[test]
 fn tools_and_schemas_are_read_as_people_save_them() {
     let user = User::with_token(Recording::from_iter((0..3).map(|_| says("{}"))));
-    let tools = as_people_save("[\n{\"type\": \"function\", \"function\": {\"name\": \"add\"}}\n]");
+    let tools =
+        as_people_save("[\n{\"type\": \"Function \", \"function\": {\"name\": \"add\"}}\n]");
     for (tools, schema) in tools.iter().zip(as_people_save("{\n\"type\": \"object\"\n}")) {
         user.save("tools.json", tools);
         user.save("schema.json", schema);

@@ -1,10 +1,7 @@
 //! Items that the caller writes.
 
-use serde::Serialize;
-
-use super::parts::{WirePart, wire_parts};
+use super::parts::write_parts;
 use super::{Facts, Item, ItemKind, Part, Role, Sizes};
-use crate::object::raw_json;
 
 impl Item {
     /// A message from the person.
@@ -24,18 +21,15 @@ impl Item {
 
     /// A message of any parts.
     pub fn message(role: Role, parts: &[Part<'_>]) -> Self {
-        #[derive(Serialize)]
-        struct Message<'a> {
-            /// Only the model's own messages need one.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            r#type: Option<&'a str>,
-            role: Role,
-            content: Vec<WirePart<'a>>,
-        }
-
+        // Only the model's own messages need a `type`.
+        let head = match role {
+            Role::User => r#"{"role":"user","content":"#,
+            Role::Assistant => r#"{"type":"message","role":"assistant","content":"#,
+            Role::Developer => r#"{"role":"developer","content":"#,
+            Role::System => r#"{"role":"system","content":"#,
+        };
         let kind = ItemKind::Message(role);
-        let r#type = (role == Role::Assistant).then_some("message");
-        let json = raw_json(&Message { r#type, role, content: wire_parts(kind, parts) });
+        let json = write_parts(kind, parts, head, "}").into();
         Self::new(json, Facts { kind, sizes: Sizes::of(parts), ..Facts::default() })
     }
 }

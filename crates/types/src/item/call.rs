@@ -121,6 +121,6 @@ impl ToolCall {
             sizes: Sizes { text: item["output"].as_str().map_or(0, str::len), ..Sizes::default() },
             ..Facts::default()
         };
-        Item::new(raw_json(&item), facts)
+        Item::new(raw_json(&item).into(), facts)
     }
 }

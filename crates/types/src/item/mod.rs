@@ -31,7 +31,7 @@ pub struct Item {
 
 #[derive(Debug)]
 struct Body {
-    json: Box<RawValue>,
+    json: Box<str>,
     facts: Facts,
 }
 
@@ -103,10 +103,10 @@ impl Item {
     /// As [`parse`](Self::parse), for JSON that is already checked.
     pub fn from_raw(json: Box<RawValue>) -> Result<Self, serde_json::Error> {
         let facts = read::facts(json.get())?;
-        Ok(Self::new(json, facts))
+        Ok(Self::new(json.into(), facts))
     }
 
-    fn new(json: Box<RawValue>, facts: Facts) -> Self {
+    fn new(json: Box<str>, facts: Facts) -> Self {
         let origin = Origin::implied_by(facts.kind);
         Self { body: Arc::new(Body { json, facts }), key: ItemKey::unique(), origin }
     }
@@ -135,7 +135,7 @@ impl Item {
 
     /// The JSON, as it was written.
     pub fn json(&self) -> &str {
-        self.body.json.get()
+        &self.body.json
     }
 
     /// The top-level fields.
@@ -198,7 +198,9 @@ impl PartialEq for Item {
 
 impl Serialize for Item {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        self.body.json.serialize(to)
+        let raw: &RawValue =
+            serde_json::from_str(self.json()).map_err(serde::ser::Error::custom)?;
+        raw.serialize(to)
     }
 }
 

@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use json_escape_simd::escape;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::read::{Fields, text};
@@ -49,8 +50,9 @@ impl Item {
             ItemKind::Output(_) => "output",
             _ => return self.clone(),
         };
-        let parts = wire_parts(self.kind(), parts);
-        self.edit(|fields| fields.set(field, &parts)).unwrap_or_else(|_| self.clone())
+        let parts = RawValue::from_string(write_parts(self.kind(), parts, "", ""));
+        let edited = parts.and_then(|parts| self.edit(|fields| fields.set(field, &parts)));
+        edited.unwrap_or_else(|_| self.clone())
     }
 }
 
@@ -91,39 +93,51 @@ fn read_part(raw: &RawValue) -> serde_json::Result<Part<'_>> {
     })
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum WirePart<'a> {
-    InputText {
-        text: &'a str,
-    },
-    OutputText {
-        text: &'a str,
-        annotations: [(); 0],
-    },
-    Refusal {
-        refusal: &'a str,
-    },
-    InputImage {
-        image_url: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        detail: Option<&'a str>,
-    },
-    #[serde(untagged)]
-    Other(&'a RawValue),
+/// The parts as a JSON list, between `before` and `after`. Escaping is most of the cost of building
+/// a long history, so it is done with SIMD, and the result is allocated once.
+pub(super) fn write_parts(kind: ItemKind, parts: &[Part<'_>], before: &str, after: &str) -> String {
+    let mut pieces: Vec<Cow<'_, str>> = vec![before.into(), "[".into()];
+    for (position, part) in parts.iter().enumerate() {
+        let (head, value, tail) = match part {
+            Part::Text(text) if kind == ItemKind::Message(Role::Assistant) => {
+                (r#"{"type":"output_text","text":"#, escape(text), r#","annotations":[]}"#)
+            }
+            Part::Text(text) => (r#"{"type":"input_text","text":"#, escape(text), "}"),
+            Part::Refusal(text) => (r#"{"type":"refusal","refusal":"#, escape(text), "}"),
+            Part::Image { url, detail } => {
+                let detail = detail.as_deref().map(|it| format!(r#","detail":{}"#, escape(it)));
+                let value = escape(url) + &detail.unwrap_or_default();
+                (r#"{"type":"input_image","image_url":"#, value, "}")
+            }
+            Part::Other(raw) => ("", raw.get().to_owned(), ""),
+        };
+        let comma = if position == 0 { "" } else { "," };
+        pieces.extend([comma.into(), head.into(), value.into(), tail.into()]);
+    }
+    pieces.extend(["]".into(), after.into()]);
+    pieces.concat()
 }
 
-pub(super) fn wire_parts<'a>(kind: ItemKind, parts: &'a [Part<'_>]) -> Vec<WirePart<'a>> {
-    let wire = |part: &'a Part<'_>| match part {
-        Part::Text(text) if kind == ItemKind::Message(Role::Assistant) => {
-            WirePart::OutputText { text, annotations: [] }
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn any_text_is_written_as_serde_would_write_it() {
+        let alphabet: String = ('\0'..='\u{a0}').chain("结😀\u{2028}".chars()).collect();
+        // Every length and alignment around the width of a vector register.
+        for (skipped, length) in (0..164).flat_map(|skipped| (0..70).map(move |it| (skipped, it))) {
+            let text = String::from_iter(alphabet.chars().cycle().skip(skipped).take(length));
+            let image = Part::Image { url: text.as_str().into(), detail: Some("low".into()) };
+            let item = Item::message(Role::User, &[Part::Text(text.as_str().into()), image]);
+            let parts = json!([
+                {"type": "input_text", "text": text},
+                {"type": "input_image", "image_url": text, "detail": "low"},
+            ]);
+            assert_eq!(serde_json::from_str::<Value>(item.json()).unwrap()["content"], parts);
+            assert!(item.json().contains(&json!(text).to_string()));
         }
-        Part::Text(text) => WirePart::InputText { text },
-        Part::Refusal(refusal) => WirePart::Refusal { refusal },
-        Part::Image { url, detail } => {
-            WirePart::InputImage { image_url: url, detail: detail.as_deref() }
-        }
-        Part::Other(raw) => WirePart::Other(raw),
-    };
-    parts.iter().map(wire).collect()
+    }
 }
