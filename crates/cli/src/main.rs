@@ -25,9 +25,8 @@ use crate::commands::Command;
 use crate::error::{Exit, Result};
 
 /// glibc's allocator would keep the memory of the gateway's busiest moment for good.
-#[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Codex client that keeps what arrived, and never sends a request again after output.
 #[derive(Parser)]

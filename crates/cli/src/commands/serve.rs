@@ -1,4 +1,6 @@
+use std::convert::Infallible;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use holdfast::Client;
 use holdfast::authorization::Status;
@@ -75,9 +77,18 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
         tokio::select! {
             () = gateway.serve(draining) => Ok(Exit::Success),
             () = stopped_twice => Ok(Exit::Cancelled),
+            never = give_memory_back() => match never {},
         }
     };
     account.with_client(serve).await
+}
+
+/// The allocator returns freed memory only as it works, which an idle gateway gives it no cause to.
+async fn give_memory_back() -> Infallible {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        mimalloc::collect(true);
+    }
 }
 
 fn key(account: &Account) -> Result<Key> {
