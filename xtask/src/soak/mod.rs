@@ -84,11 +84,14 @@ async fn soak(Args { turns, seed }: Args) -> Result<()> {
             "{:>7} turns: {mib} MiB, {sockets} connections, {tasks} tasks",
             turns * (round + 1) / ROUNDS
         );
-        // All that may remain is each client's pool of idle HTTP connections.
-        ensure!(sockets.max(tasks) <= 2 * WORKERS + 2, "sockets or tasks are piling up");
-        resident.push(mib);
+        // All that may remain is each client's pool of idle HTTP connections, and the issuer's.
+        ensure!(sockets <= 2 * WORKERS && tasks <= sockets + 16, "sockets or tasks are piling up");
+        resident.push((mib, sockets));
     }
-    ensure!(resident[9] <= resident[2] * 5 / 4 + 8, "memory keeps growing");
+    // In a short run the pools are still filling, at under a mebibyte for a connection's two ends.
+    let ((early, pooled_early), (late, pooled_late)) = (resident[2], resident[9]);
+    let allowed = early * 5 / 4 + 8 + pooled_late.saturating_sub(pooled_early);
+    ensure!(late <= allowed, "memory keeps growing");
 
     let spent = issuer.requests().into_iter().map(|it| it.json()["refresh_token"].to_string());
     let refreshes = BTreeSet::from_iter(spent).len();
