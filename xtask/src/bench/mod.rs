@@ -3,6 +3,7 @@
 mod clients;
 mod floor;
 mod footprint;
+mod gateway;
 mod measure;
 mod scaling;
 
@@ -17,6 +18,7 @@ use crate::tools;
 const SUITES: &[Suite] = &[
     ("clients", clients::streams),
     ("programs", clients::programs),
+    ("gateway", gateway::run),
     ("scaling", scaling::run),
     ("footprint", footprint::run),
 ];

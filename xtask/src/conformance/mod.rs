@@ -6,6 +6,8 @@ mod requests;
 
 use anyhow::Result;
 
+pub(crate) use self::gateway::api::{Api, Streamed};
+pub(crate) use self::gateway::served::{Served, Server};
 use crate::suites::{self, Suite};
 
 const SUITES: &[Suite] = &[

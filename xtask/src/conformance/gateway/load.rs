@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use holdfast_replay::{Backend, Fault, Position, Received, Script, Turn};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::api::{Api, Streamed};
 use super::served::Served;
 use crate::tools;
 
@@ -23,7 +24,7 @@ const MAX_PARKED: usize = 128;
 type Attempts = Arc<Mutex<HashMap<u64, u64>>>;
 
 pub(crate) fn run() -> Result<()> {
-    let binary = tools::holdfast("release")?;
+    let binary = tools::holdfast("dev")?;
     let runtime = tokio::runtime::Runtime::new()?;
     for transport in ["sse", "websocket-cached"] {
         let attempts = Attempts::default();
@@ -31,8 +32,9 @@ pub(crate) fn run() -> Result<()> {
         let backend =
             Backend::builder().logging(false).answer_with(move |it| answer(it, &counted))?;
         let config = format!("transport = '{transport}'\nretry_backoff_ms = 10");
-        let gateway = Served::start(&binary, &backend, &config)?;
-        println!("{transport}: {} MiB at the start", tools::resident_mib(gateway.process.id())?);
+        let gateway = Served::start(&binary, &backend.url(), &config)?;
+        let idle = tools::resident_mib(gateway.process.0.id())?;
+        println!("{transport}: {idle} MiB at the start");
         for wave in 0..WAVES {
             let numbers = wave * STREAMS..(wave + 1) * STREAMS;
             let (whole, (open, peak)) = runtime.block_on(async {
@@ -42,7 +44,7 @@ pub(crate) fn run() -> Result<()> {
                 tokio::try_join!(streams, watch(&backend, &gateway))
             })?;
             ensure!(open >= STREAMS as usize, "only {open} streams were open at once");
-            let rest = settle(&backend, &gateway, peak)?;
+            let rest = settle(&backend, &gateway, idle, peak)?;
             println!(
                 "  {} of {STREAMS} whole, the rest cut or left; {peak} MiB, then {rest} MiB and {} connections",
                 whole.iter().filter(|it| **it).count(),
@@ -87,27 +89,17 @@ async fn ask(
     number: u64,
     attempts: &Attempts,
 ) -> Result<bool> {
-    let (path, field) =
-        [("responses", "input"), ("chat/completions", "messages")][number as usize % 2];
-    let body = json!({"stream": true, field: [{"role": "user", "content": number.to_string()}]});
-    let key = gateway.variables()?.last().context("no key")?.1;
-    let request = http.post(format!("{}/{path}", gateway.url)).bearer_auth(key).json(&body);
+    let api = [Api::Responses, Api::Chat][number as usize % 2];
+    let body = api.request(vec![json!({"role": "user", "content": number.to_string()})]);
+    let request = http.post(api.url(&gateway.url)).bearer_auth(gateway.key()?).json(&body);
     let is_impatient = number.is_multiple_of(11);
     let request = request.timeout(if is_impatient { THINKING } else { Duration::from_secs(60) });
     let body = match async { request.send().await?.text().await }.await {
         Err(error) if is_impatient && error.is_timeout() => return Ok(false),
         body => body?,
     };
-    let mut text = String::new();
-    for event in body.lines().filter_map(|line| line.strip_prefix("data: {")) {
-        let event: Value = serde_json::from_str(&format!("{{{event}"))?;
-        let is_text = event["type"] == "response.output_text.delta";
-        let delta =
-            if is_text { &event["delta"] } else { &event["choices"][0]["delta"]["content"] };
-        text += delta.as_str().unwrap_or_default();
-    }
+    let Streamed { text, is_whole } = Streamed::read(&body)?;
     let expected: String = words(number).collect();
-    let is_whole = body.ends_with("[DONE]\n\n") || body.contains("event: response.completed");
     ensure!(expected.starts_with(&text), "stream {number} got {text:?}");
     ensure!(
         if is_whole { text == expected } else { body.contains("holdfast_code") },
@@ -124,20 +116,20 @@ async fn watch(backend: &Backend, gateway: &Served) -> Result<(usize, u64)> {
     while start.elapsed() < THINKING {
         (open, peak) = (
             open.max(backend.open_connections()),
-            peak.max(tools::resident_mib(gateway.process.id())?),
+            peak.max(tools::resident_mib(gateway.process.0.id())?),
         );
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     Ok((open, peak))
 }
 
-/// Waits for the gateway to let go of its connections and half of its peak memory.
-fn settle(backend: &Backend, gateway: &Served, peak: u64) -> Result<u64> {
+/// Waits for the gateway to let go of its connections and half of the memory that the load took.
+fn settle(backend: &Backend, gateway: &Served, idle: u64, peak: u64) -> Result<u64> {
     let start = Instant::now();
     loop {
         let (open, memory) =
-            (backend.open_connections(), tools::resident_mib(gateway.process.id())?);
-        if open <= MAX_PARKED && memory <= peak / 2 {
+            (backend.open_connections(), tools::resident_mib(gateway.process.0.id())?);
+        if open <= MAX_PARKED && memory <= idle.midpoint(peak) {
             return Ok(memory);
         }
         let is_early = start.elapsed() < Duration::from_secs(30);

@@ -1,9 +1,10 @@
 //! Real clients through `holdfast serve`: a tool loop, two cuts and a spent quota.
 
+pub(super) mod api;
 mod clients;
 pub(super) mod load;
 pub(super) mod recording;
-mod served;
+pub(super) mod served;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -143,7 +144,7 @@ impl Subject<'_> {
     }
 
     fn run(&self, backend: &Backend) -> Result<Run> {
-        let gateway = Served::start(self.binary, backend, "retry_backoff_ms = 0")?;
+        let gateway = Served::start(self.binary, &backend.url(), "retry_backoff_ms = 0")?;
         let home = tempfile::tempdir()?;
         let output = finish(self.client.command(&gateway, home.path())?)?;
         let ran = fs::read_to_string(home.path().join("ran")).unwrap_or_default();

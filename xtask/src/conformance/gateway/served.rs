@@ -5,14 +5,17 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use holdfast_replay::{Backend, made_up_token};
+use holdfast_replay::made_up_token;
 use tempfile::TempDir;
 
 use crate::tools;
 
-pub(super) struct Served {
-    pub(super) process: Child,
-    pub(super) url: String,
+/// A child process that is killed when this is dropped.
+pub(crate) struct Server(pub(crate) Child);
+
+pub(crate) struct Served {
+    pub(crate) process: Server,
+    pub(crate) url: String,
     /// What `serve --show-key` printed, one block for each heading.
     settings: Vec<String>,
     _home: TempDir,
@@ -27,16 +30,16 @@ pub(super) fn holdfast(binary: &Path, home: &Path, base_url: &str) -> Result<Com
 }
 
 impl Served {
-    pub(super) fn start(binary: &Path, backend: &Backend, config: &str) -> Result<Self> {
+    pub(crate) fn start(binary: &Path, backend: &str, config: &str) -> Result<Self> {
         let home = tempfile::tempdir()?;
         std::fs::write(home.path().join("config.toml"), config)?;
         let serve = |port: &str| {
-            let mut command = holdfast(binary, home.path(), &backend.url())?;
+            let mut command = holdfast(binary, home.path(), backend)?;
             command.args(["serve", "--port", port]).env("HOLDFAST_ACCESS_TOKEN", made_up_token());
             anyhow::Ok(command)
         };
-        let mut process = serve("0")?.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let stdout = BufReader::new(process.stdout.take().context("no stdout")?);
+        let mut process = Server(serve("0")?.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+        let stdout = BufReader::new(process.0.stdout.take().context("no stdout")?);
         let url = stdout.lines().next().context("the gateway did not start")??;
         let port = url.trim_end_matches("/v1").rsplit(':').next().unwrap_or_default();
         let shown = serve(port)?.arg("--show-key").output()?;
@@ -52,6 +55,10 @@ impl Served {
         Ok(found.next().with_context(|| format!("no settings for {heading}"))?.1)
     }
 
+    pub(crate) fn key(&self) -> Result<&str> {
+        Ok(self.variables()?.last().context("no key")?.1)
+    }
+
     /// The variables that the SDKs read.
     pub(super) fn variables(&self) -> Result<Vec<(&str, &str)>> {
         let lines = self.settings("LangChain")?.lines();
@@ -59,9 +66,9 @@ impl Served {
     }
 }
 
-impl Drop for Served {
+impl Drop for Server {
     fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
+        _ = self.0.kill();
+        _ = self.0.wait();
     }
 }
