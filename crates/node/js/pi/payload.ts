@@ -12,7 +12,9 @@ export async function review(json: string, call: Call, hook: (payload: object) =
   let input: unknown;
   const payload = Object.defineProperty(JSON.parse(json), "input", {
     get: () => (input ??= whole().input),
-    set: (value) => (input = value),
+    set: (value) => {
+      input = value;
+    },
   });
   const reviewed = (await hook(payload)) ?? payload;
   if (reviewed === payload && input === undefined && rest(payload) === rest(JSON.parse(json))) return null;
