@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Suite::Dsh => dsh_checks::run(dsh::Lane::Released, "holdfast-dsh", &registry).await,
                 Suite::DshNext => dsh_checks::run(dsh::Lane::Next, &dsh_tarball, &registry).await,
                 Suite::Page => dsh_checks::page(&registry).await,
-                Suite::Pi => pi_checks::run(&registry).await,
+                Suite::Pi => pi_checks::run(&pi_tarball, &registry).await,
                 Suite::Cost => pi_checks::cost(&pi_tarball, &registry).await,
             };
             outcome.with_context(|| format!("the {suite:?} suite failed"))?;

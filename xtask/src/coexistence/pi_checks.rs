@@ -20,7 +20,8 @@ const HOOKS: &str = r#"export default (pi) => {
 const BETA_HEADER: &str = r#"export default (pi) => pi.on("before_provider_headers",
   ({ headers }) => void (headers["x-codex-beta-features"] = "remote_compaction_v2"));"#;
 
-pub(super) async fn run(registry: &Registry) -> Result<()> {
+pub(super) async fn run(tarball: &str, registry: &Registry) -> Result<()> {
+    passed("the tarball that holds its addon runs a turn", standalone(tarball, registry).await)?;
     let world = &mut World::new(registry)?;
     let pi = &mut Pi::install(world, "npm:holdfast-pi").await?;
     passed("a session with no Codex is as without us", untouched(world).await)?;
@@ -60,6 +61,15 @@ pub(super) async fn cost(tarball: &str, registry: &Registry) -> Result<()> {
 
 async fn print(world: &World, flags: &[&str]) -> Result<String> {
     output(program(world)?.args(["--no-session", "--print"]).args(flags).arg("Hello")).await
+}
+
+async fn standalone(tarball: &str, registry: &Registry) -> Result<()> {
+    let world = &mut World::new(registry)?;
+    Pi::install(world, &format!("npm:holdfast-pi@file:{tarball}")).await?;
+    world.script([answer("Self-contained")]);
+    holds(&print(world, &[]).await?, &["Self-contained"], &[])?;
+    ensure!(world.requests(1)?[0].header("originator") == Some("holdfast"));
+    Ok(())
 }
 
 async fn untouched(world: &mut World) -> Result<()> {
