@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use holdfast_compaction::{Conversation, Job, Planner, Step};
-//! use holdfast_types::{Finish, FinishReason, Item, Model, Request};
+//! use holdfast_compaction::{Finish, FinishReason, Item, Model, Request};
 //!
 //! let mut planner = Planner::new(Conversation::default());
 //! planner.submit(Job::new(Request::new("Name a knot"), Model::named("m"), "my-backend"));
@@ -31,7 +31,7 @@
 //! let mut restarted = Conversation::default();
 //! restarted.extend(log);
 //! assert_eq!(&restarted, planner.conversation());
-//! # Ok::<(), holdfast_types::Failure>(())
+//! # Ok::<(), holdfast_compaction::Failure>(())
 //! ```
 
 mod checkpoint;
@@ -58,6 +58,7 @@ pub use context::{Baseline, Section};
 pub use conversation::Conversation;
 pub use estimate::estimate;
 pub use fallback::allows_fallback;
+pub use holdfast_types::{Failure, Finish, FinishReason, Item, Model, Request, Usage};
 pub use import::guess_origin;
 pub use job::{Goal, Job};
 pub use planner::{Planner, Step, Ticket};

@@ -8,8 +8,7 @@
 //!   Without it the crate needs no async runtime and no TLS.
 //!
 //! ```
-//! use holdfast_image_policy::{ImageFitter, ImagePolicy};
-//! use holdfast_types::{Item, Part, Role};
+//! use holdfast_image_policy::{ImageFitter, ImagePolicy, Item, Part, Role};
 //!
 //! let policy = ImagePolicy::default();
 //!
@@ -32,5 +31,6 @@ mod prepare;
 
 pub use error::{ImageError, Problem};
 pub use history::{Fitted, ImageFitter};
+pub use holdfast_types::{Item, Locale, Part, Role};
 pub use policy::{ImagePolicy, ImageSettings, SettingError};
 pub use prepare::PreparedImage;
