@@ -27,7 +27,7 @@ pub(crate) fn next_step(failure: &Failure) -> Option<String> {
         (Cause::EdgeBlocked, _) => ("Try another network, or set `proxy` in config.toml", "请换一个网络，或在 config.toml 中设置 `proxy`"),
         (Cause::UntrustedCertificate, _) => ("If a proxy inspects TLS, point SSL_CERT_FILE at its certificate", "如果代理会解密 TLS，请将 SSL_CERT_FILE 指向它的证书"),
         (Cause::SocketRefused, _) => ("Use the `auto` or `sse` transport", "请改用 `auto` 或 `sse` 传输方式"),
-        (Cause::Unreachable | Cause::ConnectTimeout, _) => ("Check the network and the proxy; `holdfast doctor` tests each step", "请检查网络和代理；`holdfast doctor` 会逐项检测"),
+        (Cause::Unreachable | Cause::ConnectTimeout, _) => ("Check the network, or set `proxy` in config.toml", "请检查网络，或在 config.toml 中设置 `proxy`"),
         (Cause::PayloadTooLarge, _) => ("Send less, or fewer images", "请减少内容或图片"),
         // Their reasons say what to do.
         (Cause::CredentialStore | Cause::SessionLog, _) => return None,

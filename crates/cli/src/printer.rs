@@ -82,10 +82,12 @@ impl Printer {
         } else {
             finish.tool_calls().try_for_each(|call| terminal::print_json(&call))?;
         }
-        for failure in &finish.overcome {
+        let mut setbacks = Vec::from_iter(finish.overcome.iter().map(|it| it.message(locale())));
+        setbacks.dedup();
+        for setback in setbacks {
             say(
                 Label::Note,
-                format!("{}{}", locale().pick("Got past: ", "已克服："), failure.message(locale())),
+                locale().pick("Tried again after: ", "已重试，原因：").to_owned() + &setback,
             );
         }
         Ok(report(&finish.reason))

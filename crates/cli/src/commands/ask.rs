@@ -13,9 +13,9 @@ use crate::{input, recording};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// What to ask. Piped input is added after it
-    prompt: Option<String>,
+    prompt: Vec<String>,
     /// The model, in place of the configured or first listed one
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     model: Option<String>,
     /// The system prompt
     #[arg(long, value_name = "TEXT")]
@@ -61,7 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
         schema: args.schema.as_deref().map(input::schema).transpose()?,
         ..Request::default()
     };
-    let mut texts = vec![args.prompt.unwrap_or_default(), input::piped()?];
+    let mut texts = vec![args.prompt.join(" "), input::piped()?];
     texts.retain(|text| !text.trim().is_empty());
     let log = args.session.as_deref().map(session::log).transpose()?;
     let is_empty = texts.is_empty() && args.images.is_empty();

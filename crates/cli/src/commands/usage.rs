@@ -49,7 +49,10 @@ fn bar(window: &Window) -> String {
     let filled = (percent / 100.0 * BAR_CELLS as f64) as usize;
     let cells = "█".repeat(filled) + &"░".repeat(BAR_CELLS - filled);
     let length = window.minutes.map_or("?".to_owned(), clock::span);
-    let reset = window.resets_at.and_then(|at| UNIX_EPOCH.checked_add(Duration::from_secs(at)));
+    let reset = window
+        .resets_at
+        .filter(|at| *at > 0)
+        .and_then(|at| UNIX_EPOCH.checked_add(Duration::from_secs(at)));
     let reset = reset.map(|at| format!("  {}", clock::resets(at))).unwrap_or_default();
     format!("{length:>10}  {cells} {:>3}%{reset}", percent.floor())
 }

@@ -55,6 +55,17 @@ fn each_way_for_a_turn_to_end() {
 }
 
 #[test]
+fn a_retry_is_mentioned_once_and_an_unquoted_prompt_is_whole() {
+    let user = User::with_token([Script::new().cut(), Script::new().cut(), says("Hi")]);
+    assert_snapshot!(user.run("ask Name a knot --transport sse"), @r"
+    exit 0
+    Hi
+    ! note: Tried again after: The connection ended before the reply did
+    ");
+    assert_eq!(user.backend.requests()[0].json()["input"][0]["content"][0]["text"], "Name a knot");
+}
+
+#[test]
 fn a_failure_is_told_in_the_language_of_the_locale() {
     let mut user = User::with_token(Refusal::error(429, "usage_limit_reached", ""));
     user.variables.push(("LANG", "zh_CN.UTF-8".into()));
