@@ -99,8 +99,9 @@ fn openai_oauth(home: &Path, port: u16, backend: &str) -> Result<Command> {
 fn nginx(home: &Path, port: u16, backend: &str) -> Result<Command> {
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
     let folders = folders.map(|name| format!("{name}_temp_path {name};")).concat();
+    // One process never changes its user, but the default one has to exist, and may not.
     let config = format!(
-        "daemon off; master_process off; pid pid; error_log stderr;
+        "daemon off; master_process off; user root; pid pid; error_log stderr;
         events {{ worker_connections 1024; }}
         http {{
             access_log off; client_max_body_size 0; {folders}
