@@ -133,7 +133,7 @@ fn plan(items: usize) -> Result<Work> {
     let history = Workload::history(items).iter().map(Item::user).collect();
     let mut model = Model::named("m");
     // Nearly full at either size, so that the compaction is due and fits one request.
-    model.context_window = Some(items as u64 * 310);
+    model.context_window = Some(items as u64 * 285);
     Ok(Box::new(move || {
         let mut planner = Planner::new(Conversation::import(Default::default(), history, None));
         planner.submit(Job::new(Request::new("Go"), model, "backend"));

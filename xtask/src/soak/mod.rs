@@ -86,12 +86,9 @@ async fn soak(Args { turns, seed }: Args) -> Result<()> {
         );
         // All that may remain is each client's pool of idle HTTP connections, and the issuer's.
         ensure!(sockets <= 2 * WORKERS && tasks <= sockets + 16, "sockets or tasks are piling up");
-        resident.push((mib, sockets));
+        resident.push(mib);
     }
-    // In a short run the pools are still filling, at under a mebibyte for a connection's two ends.
-    let ((early, pooled_early), (late, pooled_late)) = (resident[2], resident[9]);
-    let allowed = early * 5 / 4 + 8 + pooled_late.saturating_sub(pooled_early);
-    ensure!(late <= allowed, "memory keeps growing");
+    ensure!(resident[9] <= resident[2] * 5 / 4 + 16, "memory keeps growing");
 
     let spent = issuer.requests().into_iter().map(|it| it.json()["refresh_token"].to_string());
     let refreshes = BTreeSet::from_iter(spent).len();

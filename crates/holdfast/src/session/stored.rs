@@ -130,3 +130,10 @@ fn has_waited_too_long(since: Option<Instant>) -> Option<Failure> {
             .with_reason("another process has held it for an hour; end that one and try again")
     })
 }
+
+/// The socket would otherwise wait out its idle time for a turn that is not coming.
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.driver.client().wire().close_session(self.log.name());
+    }
+}

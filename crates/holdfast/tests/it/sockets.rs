@@ -193,6 +193,21 @@ async fn the_pool_is_bounded_and_goes_with_its_client() {
     eventually("no task is left", || tasks() == 0).await;
 }
 
+#[cfg(feature = "session")]
+#[tokio::test]
+async fn a_stored_session_that_is_dropped_closes_its_socket() {
+    use futures::StreamExt;
+    let (backend, folder) = (agreeable(), tempfile::tempdir().unwrap());
+    let client = client(&backend, Transport::Auto);
+    let driver = session::Driver::new(client.clone(), &Config::default());
+    let log = session_log::Store::new(folder.path()).log("a").unwrap();
+    let mut session = session::Session::new(driver, log);
+    session.turn(Request::new("One")).count().await;
+    assert_eq!(backend.open_connections(), 1);
+    drop(session);
+    eventually("the socket closed", || backend.open_connections() == 0).await;
+}
+
 async fn skip(time: Duration) {
     tokio::time::pause();
     tokio::time::advance(time).await;
