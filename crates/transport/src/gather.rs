@@ -4,6 +4,8 @@
 //! taken. A reader outside the runtime's workers, such as `main`, pays a system call for each
 //! hand-over. A task beside the connection pays little, and passes a burst on at once.
 
+use std::time::{Duration, Instant};
+
 use bytes::{Bytes, BytesMut};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, future};
@@ -14,6 +16,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// A slow reader holds up to three batches, and then the connection waits.
 const BATCH_BYTES: usize = 16 << 10;
+
+/// A chunk that had to be waited for this long comes at a model's pace, and is not worth a yield.
+const BURST_GAP: Duration = Duration::from_micros(200);
 
 /// The body, up to its end or its first error.
 pub(crate) fn body(response: Response) -> BoxStream<'static, Bytes> {
@@ -32,9 +37,10 @@ pub(crate) fn body(response: Response) -> BoxStream<'static, Bytes> {
 }
 
 async fn gather(mut chunks: impl Stream<Item = Bytes> + Unpin, batches: mpsc::Sender<Bytes>) {
+    let mut passed_at = Instant::now();
     while let Some(first) = chunks.next().await {
-        let mut more = BytesMut::new();
-        while first.len() + more.len() < BATCH_BYTES {
+        let (mut more, is_a_burst) = (BytesMut::new(), passed_at.elapsed() < BURST_GAP);
+        while is_a_burst && first.len() + more.len() < BATCH_BYTES {
             // The yield ends once the runtime has nothing else to do, so no chunk waits for another.
             let next = tokio::select! {
                 biased;
@@ -49,5 +55,6 @@ async fn gather(mut chunks: impl Stream<Item = Bytes> + Unpin, batches: mpsc::Se
                 return;
             }
         }
+        passed_at = Instant::now();
     }
 }
