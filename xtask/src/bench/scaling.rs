@@ -29,7 +29,7 @@ const CASES: &[Case] = &[
     ("encode with zstd", 2_000, |size| encode(size, true)),
     ("classify a failure", 60_000, classify),
     ("repair a history", 20_000, repair),
-    ("plan a compaction", 20_000, plan),
+    ("plan a compaction", 200_000, plan),
 ];
 
 pub(super) fn run() -> Result<()> {
@@ -130,10 +130,10 @@ fn repair(items: usize) -> Result<Work> {
 }
 
 fn plan(items: usize) -> Result<Work> {
-    let history = Workload::history(items).iter().map(Item::user).collect();
+    let history = (0..items).map(|_| Item::user("word".repeat(10))).collect();
     let mut model = Model::named("m");
     // Nearly full at either size, so that the compaction is due and fits one request.
-    model.context_window = Some(items as u64 * 285);
+    model.context_window = Some(items as u64 * 11);
     Ok(Box::new(move || {
         let mut planner = Planner::new(Conversation::import(Default::default(), history, None));
         planner.submit(Job::new(Request::new("Go"), model, "backend"));
