@@ -11,7 +11,7 @@ const PACKAGES: [&str; 6] = [
     "oxlint@1.100.0",
     "typescript@7.1.2",
     "@types/node@22.19.1",
-    "@earendil-works/pi-coding-agent@1.11.0",
+    tools::PI,
     tools::OPENAI,
     tools::PI_AI,
 ];

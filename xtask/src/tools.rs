@@ -13,6 +13,8 @@ use xshell::{Shell, cmd};
 pub(crate) const CODEX: &str = "@openai/codex@0.177.4";
 /// OpenAI's own SDK for Node.
 pub(crate) const OPENAI: &str = "openai@7.83.0";
+/// Pi itself.
+pub(crate) const PI: &str = "@earendil-works/pi-coding-agent@1.11.0";
 /// Pi's provider library.
 pub(crate) const PI_AI: &str = "@earendil-works/pi-ai@1.11.0";
 

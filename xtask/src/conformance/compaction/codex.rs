@@ -24,7 +24,7 @@ pub(super) struct Codex {
 
 impl Codex {
     pub(super) fn install() -> Result<Self> {
-        let program = tools::npm_install("codex", &[tools::CODEX])?.join("node_modules/.bin/codex");
+        let program = tools::codex()?;
         let home = tempfile::tempdir()?;
         let mut list = tools::sandboxed(&program, home.path())?;
         let bundled: Value =

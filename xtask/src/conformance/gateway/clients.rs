@@ -12,7 +12,7 @@ use xshell::cmd;
 use super::served::Served;
 use crate::tools;
 
-const NPM: &[&str] = &["openai@7.83.0", tools::CODEX, "@earendil-works/pi-coding-agent@1.11.0"];
+const NPM: &[&str] = &[tools::OPENAI, tools::CODEX, tools::PI];
 const PYPI: &[&str] =
     &["openai==3.77.0", "openai-agents==0.30.0", "langchain==1.7.1", "langchain-openai==1.8.11"];
 /// What the agents' shell tools are asked to run.
