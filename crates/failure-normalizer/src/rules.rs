@@ -38,6 +38,8 @@ const RULES: &[Rule] = &[
     rule(UntrustedCertificate, &["certificate*|cert", "invalid|unknown*|untrusted|not trusted|self signed|expired|unable to|verify|verification|not valid"], ""),
     rule(StaleContinuation, &["previous response*|previous_response_id", "not found|expired|unknown|no longer"], ""),
     rule(UnreadableContent, &["encrypted content|encrypted_content|encrypted reasoning", "invalid|could not|cannot|unable|failed"], ""),
+    // Reasoning whose call was cut off at the output limit. It is mended in the same way.
+    rule(UnreadableContent, &["without its required following item"], ""),
     rule(UnsupportedParameter, &["unsupported parameter*|unknown parameter*|unrecognized parameter*"], ""),
     rule(BadRequest, &["invalid schema|invalid type|unsupported value|string too long|array too long|above max*|below min*|missing required param*"], ""),
     rule(ContextOverflow, &["context window|context length|context size|context limit|context token*|context too|models context|maximum context", TOO_BIG], ""),

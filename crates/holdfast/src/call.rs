@@ -120,6 +120,7 @@ impl Call {
         outgoing.transport = self.request.transport.unwrap_or(Transport::Auto);
         outgoing.conversation_id = Some(fitted.conversation_id.clone());
         outgoing.session = self.session().map(str::to_owned);
+        outgoing.headers = mem::take(&mut fitted.request.headers);
         self.sent = Some(fitted);
         outgoing
     }

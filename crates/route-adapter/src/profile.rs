@@ -149,6 +149,7 @@ impl Profile {
             cache_key: caches.then(|| conversation_id.clone()),
             shape: request.shape.or(self.settings.shape),
             turn_metadata: request.turn_metadata.clone(),
+            headers: request.headers.clone(),
             ..*request
         };
         Ok(Fitted { request, model, maker, conversation_id, starts_a_user_turn })

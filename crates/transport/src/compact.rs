@@ -1,7 +1,6 @@
 //! The older compaction endpoint, which answers with one JSON document.
 
 use holdfast_types::{Cause, Failure, RawObject};
-use reqwest::header::CONTENT_TYPE;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -20,7 +19,8 @@ impl Wire {
     /// # Errors
     /// If no whole reply comes.
     pub async fn compact(&self, outgoing: Outgoing, instructions: &str) -> Result<Exchange, Fault> {
-        let Outgoing { body, token, conversation_id, .. } = outgoing;
+        let headers = outgoing.http_headers()?;
+        let Outgoing { body, token, .. } = outgoing;
         let (route, patience) = (self.route(), self.0.settings.idle_timeout);
         let json = body.to_json();
         let mut fields: RawObject<'_> = serde_json::from_slice(&json).unwrap_or_default();
@@ -28,10 +28,7 @@ impl Wire {
         fields.set("instructions", instructions);
 
         let url = route.endpoint().join(&format!("{RESPONSES_PATH}/compact"));
-        let request = (route.client()?.post(url))
-            .headers(http::identity(&token, conversation_id.as_deref())?)
-            .header(CONTENT_TYPE, "application/json");
-        let request = body.headers().fold(request, |it, (name, value)| it.header(name, value));
+        let request = route.client()?.post(url).headers(headers);
         let mut response = http::send(route, request.json(&fields), patience).await?;
         if !response.status().is_success() {
             return Err(http::refusal(route, response, &token).await.into());

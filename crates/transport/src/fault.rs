@@ -1,5 +1,5 @@
 use holdfast_stream_resilience::Repair;
-use holdfast_types::Failure;
+use holdfast_types::{Cause, Failure};
 
 /// A failed attempt.
 #[derive(Debug, Clone)]
@@ -15,7 +15,7 @@ pub struct Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, repairs: &[], was_a_request: true }
+        Self { was_a_request: failure.cause() != Cause::InvalidInput, failure, repairs: &[] }
     }
 }
 

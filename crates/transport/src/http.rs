@@ -1,11 +1,9 @@
-//! What every request has in common: who is asking, and how a refusal is read.
+//! Sends a request, and reads a reply that is not a stream.
 
-use std::env::consts::{ARCH, OS};
 use std::time::Duration;
 
 use holdfast_failure_normalizer::Evidence;
 use holdfast_types::{AccessToken, Cause, Failure};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, USER_AGENT};
 use reqwest::{RequestBuilder, Response};
 use tokio::time::timeout;
 
@@ -24,34 +22,6 @@ pub struct Document {
     pub body: Vec<u8>,
     /// Its `etag` header.
     pub etag: Option<String>,
-}
-
-pub(crate) fn identity(
-    token: &AccessToken,
-    conversation_id: Option<&str>,
-) -> Result<HeaderMap, Failure> {
-    let value = |text: &str| {
-        HeaderValue::from_str(text).map_err(|_| {
-            Failure::invalid_input("the access token has a line break or a control character")
-        })
-    };
-    let mut bearer = value(&format!("Bearer {}", token.expose()))?;
-    bearer.set_sensitive(true);
-    let agent = format!("holdfast/{} ({OS}; {ARCH})", env!("CARGO_PKG_VERSION"));
-    let mut headers = HeaderMap::from_iter([(AUTHORIZATION, bearer), (USER_AGENT, value(&agent)?)]);
-    for (name, text) in [
-        ("originator", Some("holdfast")),
-        ("chatgpt-account-id", token.account_id()),
-        ("session-id", conversation_id),
-        ("x-client-request-id", conversation_id),
-        // A socket's headers are fixed, and any conversation may come to be compacted on it.
-        ("x-codex-beta-features", conversation_id.and(Some("remote_compaction_v2"))),
-    ] {
-        if let Some(text) = text {
-            headers.insert(name, value(text)?);
-        }
-    }
-    Ok(headers)
 }
 
 /// Sends a request and waits for its headers, whatever their status.

@@ -28,6 +28,7 @@ mod exchange;
 mod fault;
 mod gather;
 mod http;
+mod identity;
 mod route;
 mod socket;
 mod wire;

@@ -2,13 +2,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use holdfast_protocol::Body;
-use holdfast_types::{AccessToken, Cause, Failure, Transport};
+use holdfast_types::{AccessToken, Cause, Failure, Headers, Transport};
 use reqwest::StatusCode;
-use reqwest::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, ETAG, HeaderValue, IF_NONE_MATCH};
+use reqwest::header::{
+    ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH,
+};
 use tokio::time::timeout;
 
 use crate::socket::{self, Health, Pool};
-use crate::{Document, Exchange, Fault, Route, http};
+use crate::{Document, Exchange, Fault, Route, http, identity};
 
 pub(crate) const RESPONSES_PATH: &str = "codex/responses";
 /// The catalog, the largest document, is about 1 MB.
@@ -45,12 +47,28 @@ pub struct Outgoing {
     pub conversation_id: Option<String>,
     /// The session whose socket it may use and leave open. With none, it has a socket to itself.
     pub session: Option<String>,
+    /// Further headers. A socket keeps those that it was opened with.
+    pub headers: Headers,
 }
 
 impl Outgoing {
     /// An attempt over SSE, outside any conversation.
     pub fn new(body: Body, token: AccessToken) -> Self {
-        Self { body, token, transport: Transport::Sse, conversation_id: None, session: None }
+        let (transport, headers) = (Transport::Sse, Headers::default());
+        Self { body, token, transport, conversation_id: None, session: None, headers }
+    }
+
+    /// Every header that it has over HTTP, but for those of the body's encoding.
+    pub(crate) fn http_headers(&self) -> Result<HeaderMap, Failure> {
+        let mut headers =
+            identity::headers(&self.token, self.conversation_id.as_deref(), &self.headers)?;
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in self.body.headers() {
+            if let Ok(value) = HeaderValue::from_str(value) {
+                headers.insert(name, value);
+            }
+        }
+        Ok(headers)
     }
 }
 
@@ -89,19 +107,13 @@ impl Wire {
     }
 
     async fn post(&self, outgoing: Outgoing) -> Result<Exchange, Failure> {
-        let Outgoing { body, token, conversation_id, .. } = outgoing;
+        let headers = outgoing.http_headers()?;
+        let Outgoing { body, token, .. } = outgoing;
         let Shared { route, settings, .. } = &*self.0;
-        let mut headers = http::identity(&token, conversation_id.as_deref())?;
-        for (name, value) in body.headers() {
-            if let Ok(value) = HeaderValue::from_str(value) {
-                headers.insert(name, value);
-            }
-        }
         let request = (route.client()?.post(route.endpoint().join(RESPONSES_PATH)))
             .headers(headers)
             .header("openai-beta", "responses=experimental")
-            .header(ACCEPT, "text/event-stream")
-            .header(CONTENT_TYPE, "application/json");
+            .header(ACCEPT, "text/event-stream");
         let request = match settings.compression {
             true => request.header(CONTENT_ENCODING, "zstd").body(compress(body).await?),
             false => request.body(body.to_json()),
@@ -131,7 +143,7 @@ impl Wire {
         let (path, query) = path.split_once('?').map_or((path, None), |(a, b)| (a, Some(b)));
         let mut url = route.endpoint().join(path);
         url.set_query(query);
-        let mut headers = http::identity(token, None)?;
+        let mut headers = identity::headers(token, None, &Headers::default())?;
         headers.extend(etag.and_then(|etag| Some((IF_NONE_MATCH, etag.parse().ok()?))));
         let request = route.client()?.get(url).headers(headers);
         let mut response = http::send(route, request, DOCUMENT_TIMEOUT).await?;
@@ -158,7 +170,8 @@ impl Wire {
     /// # Errors
     /// If the handshake fails.
     pub async fn check_socket(&self, token: &AccessToken) -> Result<(), Failure> {
-        socket::connect(&self.0, token, None, self.0.route.connect_timeout).await.map(drop)
+        let patience = self.0.route.connect_timeout;
+        socket::connect(&self.0, token, None, &Headers::default(), patience).await.map(drop)
     }
 
     /// Closes one session's socket. One that is in use is closed when its reply ends.

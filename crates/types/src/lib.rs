@@ -19,6 +19,7 @@ mod chunk;
 #[cfg(feature = "endpoint")]
 mod endpoint;
 mod failure;
+mod headers;
 mod item;
 mod limits;
 mod messages;
@@ -35,6 +36,7 @@ pub use chunk::{BlockKind, Chunk, Finish, FinishReason, Usage};
 #[cfg(feature = "endpoint")]
 pub use endpoint::Endpoint;
 pub use failure::Failure;
+pub use headers::Headers;
 pub use item::{CallKind, Item, ItemKey, ItemKind, Maker, Origin, Part, Role, Sizes, ToolCall};
 pub use limits::{Credits, Limit, RateLimits, Window};
 pub use messages::Locale;

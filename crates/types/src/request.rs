@@ -1,7 +1,7 @@
 use serde_json::value::RawValue;
 
 use crate::word::words;
-use crate::{Item, Tool, ToolChoice};
+use crate::{Headers, Item, Tool, ToolChoice};
 
 /// One model call. What is left unset comes from the session's preferences, then the client's.
 #[derive(Debug, Clone, Default)]
@@ -38,6 +38,8 @@ pub struct Request {
     pub purpose: Purpose,
     /// How the request travels.
     pub transport: Option<Transport>,
+    /// Further HTTP headers. A socket keeps those that it was opened with.
+    pub headers: Headers,
     /// The body's layout.
     pub shape: Option<Shape>,
     /// How many times the conversation has been compacted.

@@ -38,6 +38,55 @@ async fn field_fault_25_unreadable_reasoning_is_left_out_once_and_reported() {
 }
 
 #[tokio::test]
+async fn reasoning_that_led_to_nothing_does_not_poison_the_conversation() {
+    let message =
+        "Item 'rs_1' of type 'reasoning' was provided without its required following item.";
+    let error = json!({"type": "invalid_request_error", "param": "input", "code": null, "message": message});
+    let refusal = Answer::failure(400, json!({"error": error}).to_string());
+    let ran_out = Script::new().reasoning("").incomplete("max_output_tokens");
+    let backend = Backend::start([ran_out, refusal, says("Two"), says("Three")]).unwrap();
+    let mut chat = Chat::new(&client(&backend, Transport::Sse), "a");
+    assert_eq!(transcript(&chat.say("One").await), "max-tokens");
+    assert_eq!(transcript(&chat.say("Two").await), "text(Two) stop");
+    chat.say("Three").await;
+    assert_eq!(uploads(&backend), ["sse:1", "sse:3", "sse:2", "sse:4"]);
+}
+
+#[tokio::test]
+async fn further_headers_are_sent_but_replace_none_of_ours_and_are_never_shown() {
+    let with = |headers: &[(&str, &str)]| Request {
+        headers: headers.iter().copied().collect(),
+        ..Request::new("Hi")
+    };
+    let request = with(&[
+        ("X-Proxy-Key", "hunter2"),
+        ("Authorization", "Bearer other"),
+        ("originator", "other"),
+        ("Content-Length", "1"),
+    ]);
+    assert!(!format!("{request:?}").contains("hunter2"));
+    for transport in [Transport::Sse, Transport::Auto] {
+        let backend = Backend::start([says("Hi")]).unwrap();
+        let client = client(&backend, transport);
+        assert_eq!(transcript(&client.turn(request.clone()).reply().await), "text(Hi) stop");
+        let sent = backend.requests().remove(0);
+        assert_eq!(sent.header("x-proxy-key"), Some("hunter2"));
+        assert_eq!(sent.header("originator"), Some("holdfast"));
+        assert!(sent.headers().all(|(_, value)| !value.contains("Bearer other")));
+
+        for bad in [("x-key", "hunter2\r\nhost: other"), ("x-key: hunter2", "")] {
+            let reply = client.turn(with(&[bad])).reply().await;
+            assert_eq!(
+                (failure_of(&reply).cause(), reply.finish.requests),
+                (Cause::InvalidInput, 0)
+            );
+            assert!(!failure_of(&reply).to_string().contains("hunter2"));
+        }
+        assert_eq!(backend.request_count(), 1);
+    }
+}
+
+#[tokio::test]
 async fn field_fault_33_only_accepted_fields_are_sent_and_a_refused_one_is_dropped_once() {
     let refused = Answer::failure(400, r#"{"detail":"Unsupported parameter: max_output_tokens"}"#);
     let backend = Backend::start([refused, says("Hi"), says("Again")]).unwrap();

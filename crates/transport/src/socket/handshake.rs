@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use holdfast_protocol::MAX_EVENT_BYTES;
-use holdfast_types::{AccessToken, Cause, Code, Failure};
+use holdfast_types::{AccessToken, Cause, Code, Failure, Headers};
 use reqwest::StatusCode;
 use reqwest::header::{
     CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY,
@@ -15,8 +15,8 @@ use sha1::{Digest, Sha1};
 use yawc::{CompressionLevel, Options, Role, WebSocket};
 
 use super::Connection;
-use crate::http;
 use crate::wire::{RESPONSES_PATH, Shared};
+use crate::{http, identity};
 
 /// From RFC 6455, section 1.3.
 const ACCEPT_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
@@ -25,6 +25,7 @@ pub(crate) async fn connect(
     shared: &Shared,
     token: &AccessToken,
     conversation_id: Option<String>,
+    further: &Headers,
     patience: Duration,
 ) -> Result<Connection, Failure> {
     let route = &shared.route;
@@ -35,7 +36,7 @@ pub(crate) async fn connect(
 
     let mut options = Options::default().with_limits(MAX_EVENT_BYTES, MAX_EVENT_BYTES);
     let mut request = (route.upgrade_client()?.get(route.endpoint().join(RESPONSES_PATH)))
-        .headers(http::identity(token, conversation_id.as_deref())?)
+        .headers(identity::headers(token, conversation_id.as_deref(), further)?)
         .header("openai-beta", "responses_websockets=2026-02-06")
         .header(CONNECTION, "upgrade")
         .header(UPGRADE, "websocket")

@@ -36,7 +36,7 @@ pub(crate) struct SocketTurn {
 }
 
 pub(crate) async fn send(wire: &Wire, outgoing: Outgoing) -> Result<Exchange, Fault> {
-    let Outgoing { body, token, transport, conversation_id, session } = outgoing;
+    let Outgoing { body, token, transport, conversation_id, session, headers } = outgoing;
     let shared = &*wire.0;
     let (lease, parked) = session.map(|session| shared.pool.lease(session)).unzip();
     let parked = parked.flatten().filter(|it| it.serves(&token, conversation_id.as_deref()));
@@ -46,8 +46,9 @@ pub(crate) async fn send(wire: &Wire, outgoing: Outgoing) -> Result<Exchange, Fa
 
     let unsent = |failure: Failure| {
         // A refusal of the account or the model is the backend's answer to the request.
-        let was_a_request = !matches!(failure.code(), Code::Transport | Code::Timeout);
-        Fault { was_a_request, ..judge(shared, transport, failure) }
+        let fault = judge(shared, transport, failure);
+        let is_an_answer = !matches!(fault.failure.code(), Code::Transport | Code::Timeout);
+        Fault { was_a_request: fault.was_a_request && is_an_answer, ..fault }
     };
     let check_size = || match shared.health.takes(message_bytes) {
         true => Ok(()),
@@ -62,7 +63,7 @@ pub(crate) async fn send(wire: &Wire, outgoing: Outgoing) -> Result<Exchange, Fa
                 Transport::Auto => AUTO_HANDSHAKE_TIMEOUT.min(shared.route.connect_timeout),
                 _ => shared.route.connect_timeout,
             };
-            connect(shared, &token, conversation_id, patience).await.map_err(unsent)?
+            connect(shared, &token, conversation_id, &headers, patience).await.map_err(unsent)?
         }
     };
     // The handshake may have announced a lower limit.
