@@ -69,10 +69,13 @@ impl Connection {
                 Upload::Rest(rest) => (Frame::continuation, rest),
                 Upload::Done => return has_written,
             };
-            let Poll::Ready(flushed) = self.socket.poll_flush_unpin(context) else {
-                return has_written;
+            // Only `poll_ready` lets a pong that is due go ahead of the next fragment.
+            let polled = match rest.is_empty() {
+                true => self.socket.poll_flush_unpin(context),
+                false => self.socket.poll_ready_unpin(context),
             };
-            if rest.is_empty() || flushed.is_err() {
+            let Poll::Ready(result) = polled else { return has_written };
+            if rest.is_empty() || result.is_err() {
                 self.upload = Upload::Done;
                 continue;
             }
