@@ -114,7 +114,7 @@ pub(crate) fn unanswered(error: reqwest::Error, route: Option<&str>) -> Failure 
         (true, true) => Cause::ConnectTimeout,
         (true, false) => Cause::ReplyTimeout,
         (false, _) => match Evidence::error(&error.without_url()).classify().cause() {
-            Cause::UntrustedCertificate => Cause::UntrustedCertificate,
+            cause @ (Cause::UntrustedCertificate | Cause::ProxyRefused) => cause,
             _ => Cause::Unreachable,
         },
     };

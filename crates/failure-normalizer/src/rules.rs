@@ -36,6 +36,8 @@ const RULES: &[Rule] = &[
     rule(NoAllowance, &["usage not included|billing not active"], ""),
     rule(NoAllowance, &["to use codex", "upgrade"], ""),
     rule(UntrustedCertificate, &["certificate*|cert", "invalid|unknown*|untrusted|not trusted|self signed|expired|unable to|verify|verification|not valid"], ""),
+    rule(ProxyRefused, &["proxy authorization required|proxy authentication required"], ""),
+    rule(ProxyRefused, &["socks*", "credentials not accepted|authentication"], ""),
     rule(StaleContinuation, &["previous response*|previous_response_id", "not found|expired|unknown|no longer"], ""),
     rule(UnreadableContent, &["encrypted content|encrypted_content|encrypted reasoning", "invalid|could not|cannot|unable|failed"], ""),
     // Reasoning whose call was cut off at the output limit. It is mended in the same way.

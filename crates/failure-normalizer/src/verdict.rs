@@ -57,7 +57,8 @@ fn by_status(envelope: &Envelope) -> Option<Cause> {
     }
     Some(match envelope.status()? {
         200..300 | 403 if envelope.is_page => Cause::EdgeBlocked,
-        300..400 | 407 | 511 => Cause::EdgeBlocked,
+        300..400 | 511 => Cause::EdgeBlocked,
+        407 => Cause::ProxyRefused,
         400..500 if envelope.param.as_deref() == Some("model") => Cause::ModelUnavailable,
         401 => Cause::TokenRejected,
         402 | 403 => Cause::AccessDenied,

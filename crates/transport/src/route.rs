@@ -11,7 +11,7 @@ use reqwest::{Certificate, Client, Proxy, redirect, retry};
 /// Over HTTP/1.1 a crowd of turns would otherwise leave as many connections open.
 const MAX_IDLE_CONNECTIONS: usize = 32;
 
-/// How requests leave this machine. It has no `Debug`, since a proxy URL may hold a password.
+/// How requests leave this machine. `Debug` shows nothing, since a proxy URL may hold a password.
 #[derive(Clone)]
 pub struct Network {
     /// An HTTP or SOCKS proxy's URL, or `direct`. Unset, the environment's or the system's is used.
@@ -23,6 +23,8 @@ pub struct Network {
     /// How long a connection may take to open, its proxy tunnel and TLS included.
     pub connect_timeout: Duration,
 }
+
+holdfast_types::opaque_debug!(Network);
 
 impl Default for Network {
     fn default() -> Self {
@@ -47,6 +49,8 @@ pub struct Route {
     client: OnceLock<Result<Client, Failure>>,
     upgrade_client: OnceLock<Result<Client, Failure>>,
 }
+
+holdfast_types::opaque_debug!(Route);
 
 impl Route {
     /// Works out the way to `endpoint`.
@@ -122,7 +126,7 @@ impl Route {
         let cause = match Evidence::error(&error).classify().cause() {
             _ if error.is_builder() => Cause::InvalidInput,
             _ if error.is_timeout() => Cause::ConnectTimeout,
-            Cause::UntrustedCertificate => Cause::UntrustedCertificate,
+            cause @ (Cause::UntrustedCertificate | Cause::ProxyRefused) => cause,
             _ if error.is_connect() => Cause::Unreachable,
             _ => Cause::Cut,
         };
@@ -170,10 +174,17 @@ fn choose_proxy(endpoint: &Endpoint, network: &Network) -> Result<Option<Interce
 }
 
 fn with_credentials(intercept: &Intercept) -> Result<Proxy, Failure> {
+    // An unescaped `@` leaves part of the password where the host should be.
+    if intercept.uri().authority().is_some_and(|it| it.as_str().contains('@')) {
+        return Err(Failure::invalid_input("write the @ in the proxy's password as %40"));
+    }
     let proxy = Proxy::all(intercept.uri().to_string()).map_err(|_| bad_proxy())?;
     Ok(match (intercept.basic_auth(), intercept.raw_auth()) {
         (Some(header), _) => proxy.custom_http_auth(header.clone()),
-        (None, Some((user, password))) => proxy.basic_auth(user, password),
+        // These go back into a URL, which is decoded once more.
+        (None, Some((user, password))) => {
+            proxy.basic_auth(&user.replace('%', "%25"), &password.replace('%', "%25"))
+        }
         (None, None) => proxy,
     })
 }
@@ -205,6 +216,10 @@ mod tests {
             ("http://127.0.0.1:2", "http://p.example:1", Some("direct")),
             ("http://127.0.0.1:2", "http://localhost:1", Some("proxy http://localhost:1")),
             ("https://a.example", "ftp://p.example", None),
+            ("https://a.example", "http://me:se%40cret@p.example", Some("proxy http://p.example")),
+            ("https://a.example", "http://me:se@cret@p.example", None),
+            ("https://a.example", "http://me:se/cret@p.example", None),
+            ("https://a.example", "http://me:se#cret@p.example", None),
         ] {
             assert_eq!(route(target, proxy).as_deref(), expected, "{target} by {proxy}");
         }

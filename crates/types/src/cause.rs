@@ -70,6 +70,8 @@ pub enum Cause {
     EdgeBlocked,
     /// The server's certificate is not trusted.
     UntrustedCertificate,
+    /// The proxy wants a user name and password, or refused those given.
+    ProxyRefused,
     /// The WebSocket upgrade was refused or never answered.
     SocketRefused,
     /// The socket reached its age limit, or died while idle.
@@ -139,9 +141,8 @@ impl Cause {
             Overloaded | ServerFault => Code::Server,
             ConnectTimeout | ReplyTimeout | IdleTimeout => Code::Timeout,
             Unreachable | Cut | MalformedEvent | ReplyTooLarge | EdgeBlocked
-            | UntrustedCertificate | SocketRefused | SocketExpired | FrameTooLarge => {
-                Code::Transport
-            }
+            | UntrustedCertificate | ProxyRefused | SocketRefused | SocketExpired
+            | FrameTooLarge => Code::Transport,
             Empty | NoCheckpoint => Code::EmptyResponse,
             Partial => Code::PartialResponse,
             SignedOut | TokenRejected | GrantRejected | AccessDenied | CredentialStore => {
@@ -160,7 +161,10 @@ impl Cause {
     /// Whether the same request may succeed if it is simply sent again.
     pub const fn is_transient(self) -> bool {
         match self {
-            Self::EdgeBlocked | Self::UntrustedCertificate | Self::ReplyTooLarge => false,
+            Self::EdgeBlocked
+            | Self::UntrustedCertificate
+            | Self::ProxyRefused
+            | Self::ReplyTooLarge => false,
             _ => matches!(
                 self.code(),
                 Code::RateLimit | Code::Server | Code::Timeout | Code::Transport

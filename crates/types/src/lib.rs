@@ -16,6 +16,7 @@
 
 mod cause;
 mod chunk;
+mod debug;
 #[cfg(feature = "endpoint")]
 mod endpoint;
 mod failure;

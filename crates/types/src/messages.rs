@@ -68,6 +68,7 @@ fn sentence(cause: Cause) -> (&'static str, &'static str) {
         ReplyTooLarge => ("The reply passed the size limit", "回复超过了大小上限"),
         EdgeBlocked => ("The network edge blocked the request before it reached the server", "请求在到达服务器前被网络边缘拦截"),
         UntrustedCertificate => ("The server's certificate is not trusted", "服务器证书不受信任"),
+        ProxyRefused => ("The proxy wants a valid user name and password in its URL", "代理要求在其 URL 中提供有效的用户名和密码"),
         SocketRefused => ("No WebSocket could be opened", "无法建立 WebSocket 连接"),
         SocketExpired => ("The WebSocket is no longer usable", "WebSocket 连接已失效"),
         FrameTooLarge => ("The request is too large for a WebSocket", "请求过大，无法通过 WebSocket 发送"),

@@ -69,6 +69,12 @@ fn sentences_are_read_by_their_meaning() {
         ("Your account has been suspended", AccessDenied),
         ("The bearer token was revoked", TokenRejected),
         ("unable to verify the first certificate", UntrustedCertificate),
+        ("client error (Connect): tunnel error: proxy authorization required", ProxyRefused),
+        ("error connecting to socks proxy: SOCKS error: credentials not accepted", ProxyRefused),
+        (
+            "error connecting to socks proxy: SOCKS error: failed to create underlying connection",
+            Cut,
+        ),
         ("WebSocket closed 1008 policy violation", Cut),
         ("read ECONNRESET", Cut),
         ("socket hang up", Cut),
