@@ -20,6 +20,19 @@ async fn ask_my_client(base_url: String, token: String, prompt: &str) -> MyReply
     MyReply { text: reply.text, calls, ok }
 }
 
+/// A backend that agrees with anything, and a grant in `holdfast-data` that needs no refresh.
+async fn stand_in() -> Checked<(Backend, holdfast::Config)> {
+    use holdfast::credential_store::{Grant, Issued};
+
+    let issued = Issued::default().access_token(&made_up_token()).refresh_token("unused");
+    let grant = Grant::new(issued, std::time::SystemTime::now()).ok_or("no grant")?;
+    let store = holdfast_authorization::Issuer::default().store_in("holdfast-data");
+    store.begin_sign_in(Default::default()).await?.commit(grant).await?;
+    let backend = Backend::answer_with(|_| Script::new().text("Yes").completed())?;
+    let config = holdfast::Config { base_url: backend.url(), ..Default::default() };
+    Ok((backend, config))
+}
+
 /// An agent with one tool, which sends what `fixtures/tool-loop.holdfast.jsonl` recorded.
 async fn run_my_agent(base_url: String, token: String, prompt: &str) -> Checked<String> {
     let parameters = json!({"type": "object", "properties": {"harbour": {"type": "string"}}});

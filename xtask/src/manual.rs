@@ -96,10 +96,16 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
     let mut source = PRELUDE.to_owned();
     for (number, Block { page, language, text }) in examples.iter().enumerate() {
         let name = page.replace(|it: char| !it.is_alphanumeric(), "_");
-        let ignore =
-            if language.ends_with("no_run") { "#[ignore = \"needs an account\"]" } else { "" };
+        // `no_run` marks an example that names the real backend, for which a mock stands in.
+        let text = match language.ends_with("no_run") {
+            true => format!(
+                "let account = stand_in().await?;\n{}",
+                text.replace("Config::default()", "Config { ..account.1.clone() }")
+            ),
+            false => text.to_string(),
+        };
         source += &format!(
-            "\n#[tokio::test] {ignore}\nasync fn {name}_{number}() -> Checked {{\n{text}Ok(())\n}}\n"
+            "\n#[tokio::test]\nasync fn {name}_{number}() -> Checked {{\n{text}Ok(())\n}}\n"
         );
     }
     let crates = tools::root().join("crates");
@@ -113,6 +119,7 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
     shell.read_dir("fixtures")?.iter().try_for_each(|file| shell.copy_file(file, &fixtures))?;
     shell.change_dir(project);
     Ok(cmd!(shell, "cargo test --lib")
+        .env("HOLDFAST_ACCESS_TOKEN", holdfast_replay::made_up_token())
         .env("CARGO_TARGET_DIR", tools::target().join("outside"))
         .run()?)
 }

@@ -27,6 +27,8 @@ pub struct Bridge {
     observers: Semaphore,
 }
 
+holdfast_types::opaque_debug!(Bridge);
+
 /// Names one attempt of one bridge, and is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AttemptId(u64);

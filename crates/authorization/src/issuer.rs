@@ -35,6 +35,8 @@ pub struct Issuer {
     route: Option<String>,
 }
 
+holdfast_types::opaque_debug!(Issuer);
+
 type MakeClient = Box<dyn FnOnce() -> Result<Client, Failure> + Send>;
 
 impl Default for Issuer {

@@ -19,6 +19,7 @@ const REFRESH_MARGIN: Duration = Duration::from_secs(5 * 60);
 /// fn log(grant: &holdfast_credential_store::Grant) { println!("{grant:?}") }
 /// ```
 #[derive(Clone)]
+#[expect(missing_debug_implementations, reason = "logging it must not compile")]
 pub struct Grant {
     pub(crate) access: SecretString,
     pub(crate) refresh: RefreshToken,
@@ -96,6 +97,7 @@ impl Grant {
 /// fn log(token: &holdfast_credential_store::RefreshToken) { println!("{token}") }
 /// ```
 #[derive(Clone)]
+#[expect(missing_debug_implementations, reason = "logging it must not compile")]
 pub struct RefreshToken(pub(crate) SecretString);
 
 impl RefreshToken {
@@ -147,6 +149,7 @@ impl Identity {
 /// A token that is empty, over 16 KiB or unfit for a header counts as left out.
 #[derive(Default)]
 #[must_use]
+#[expect(missing_debug_implementations, reason = "logging it must not compile")]
 pub struct Issued {
     access: Option<SecretString>,
     refresh: Option<RefreshToken>,

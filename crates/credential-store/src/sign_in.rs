@@ -36,6 +36,8 @@ pub struct PendingSignIn {
     sign_outs: u64,
 }
 
+holdfast_types::opaque_debug!(PendingSignIn);
+
 impl PendingSignIn {
     pub(crate) async fn begin(ledger: Ledger, gate: SignInGate) -> Result<Self, Error> {
         let record = ledger

@@ -30,6 +30,8 @@ pub struct CredentialStore {
     locale: Locale,
 }
 
+holdfast_types::opaque_debug!(CredentialStore);
+
 /// This process's refreshes, which go one at a time.
 #[derive(Default)]
 struct Flights {

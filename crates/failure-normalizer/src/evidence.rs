@@ -8,8 +8,10 @@ use crate::{bars, clean, times, verdict, words};
 /// Enough for a message that quotes a message that quotes an error, several times over.
 const MAX_EMBEDDED_OBJECTS: usize = 16;
 
-/// What a failed request left behind. It has no `Debug`, since provider text may hold a secret.
+/// What a failed request left behind. `Debug` shows none of it: provider text may hold a secret.
 pub struct Evidence(Envelope);
+
+holdfast_types::opaque_debug!(Evidence);
 
 impl Evidence {
     /// An HTTP reply that was not a success. Header names may be in any case.

@@ -15,6 +15,8 @@ use crate::{Config, Known, Turn, lock};
 #[derive(Clone)]
 pub struct Client(pub(crate) Arc<Shared>);
 
+holdfast_types::opaque_debug!(Client);
+
 pub(crate) struct Shared {
     pub(crate) wire: Wire,
     pub(crate) policy: Policy,
@@ -32,7 +34,7 @@ impl Client {
     /// # Errors
     /// If a setting is not valid. The failure names it.
     pub fn new(config: &Config, tokens: impl TokenSource + 'static) -> Result<Self, Failure> {
-        Self::knowing(config, Arc::new(tokens), Known::default())
+        Self::knowing(config, tokens, Known::default())
     }
 
     /// As [`new`](Self::new), starting from what an earlier client [knew](Self::known).
@@ -41,10 +43,10 @@ impl Client {
     /// If a setting is not valid.
     pub fn knowing(
         config: &Config,
-        tokens: Arc<dyn TokenSource>,
+        tokens: impl TokenSource + 'static,
         known: Known,
     ) -> Result<Self, Failure> {
-        Self::build(config, tokens, known, Arc::default(), Arc::default())
+        Self::build(config, Arc::new(tokens), known, Arc::default(), Arc::default())
     }
 
     /// A client with other settings, for the same account and sessions. Turns that have begun

@@ -13,7 +13,8 @@ const TIMEOUT_MS: RangeInclusive<u64> = 1..=86_400_000;
 
 /// A client's settings, under the names that `config.toml` gives them.
 ///
-/// It has no `Debug`, since the proxy's URL may hold a password.
+/// Build it with `..Config::default()`, since it gains fields. `Debug` shows none of them, as the
+/// proxy's URL may hold a password.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -69,6 +70,8 @@ pub struct Config {
     pub images: holdfast_image_policy::ImageSettings,
 }
 
+holdfast_types::opaque_debug!(Config);
+
 impl Default for Config {
     fn default() -> Self {
         let (policy, wire) = (Policy::default(), transport::Settings::default());
@@ -112,15 +115,11 @@ impl Config {
         self.route("base_url", &self.base_url)
     }
 
-    /// The way to the sign-in server, by the same proxy and trust roots.
-    ///
-    /// # Errors
-    /// If `auth_url` or a network setting is not valid.
-    pub fn auth_route(&self) -> Result<Route, Failure> {
+    fn auth_route(&self) -> Result<Route, Failure> {
         self.route("auth_url", &self.auth_url)
     }
 
-    /// The sign-in server, reached by [its route](Self::auth_route).
+    /// The sign-in server, reached by the same proxy and trust roots.
     ///
     /// # Errors
     /// If `auth_url` or a network setting is not valid.

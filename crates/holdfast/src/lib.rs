@@ -4,22 +4,28 @@
 //! A [`Client`] starts a [`Turn`] for each [`Request`]. The turn is a stream of [`Chunk`]s that
 //! always ends in one [`Finish`]; [`Turn::reply`] gathers them.
 //!
-//! ```no_run
+//! ```
 //! use holdfast::{AccessToken, Client, Config, FinishReason, Request};
 //!
-//! # async fn example(token: AccessToken) -> Result<(), holdfast::Failure> {
-//! let client = Client::new(&Config::default(), token)?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let backend = holdfast_replay::Backend::start([holdfast_replay::Script::new().text("Bowline").completed()])?;
+//! # let (base_url, secret) = (backend.url(), holdfast_replay::made_up_token());
+//! // Leave `base_url` at its default for the real backend.
+//! let client = Client::new(&Config { base_url, ..Config::default() }, AccessToken::new(secret))?;
 //! let reply = client.turn(Request::new("Name a knot")).reply().await;
 //! match &reply.finish.reason {
 //!     FinishReason::Interrupted(cause) => println!("{} [cut off: {cause}]", reply.text),
-//!     FinishReason::Error(failure) => return Err(failure.clone()),
+//!     FinishReason::Error(failure) => return Err(failure.clone().into()),
 //!     _ => println!("{}", reply.text),
 //! }
+//! # assert_eq!(reply.text, "Bowline");
 //! # Ok(()) }
 //! ```
 //!
 //! To go on, append [`Finish::items`] to the request's input, then the output of each of
 //! [`Finish::tool_calls`]. Name a [`Request::session`], and only what is new is uploaded.
+//!
+//! For a conversation that is kept on disk and compacts itself, see [`Session`].
 //!
 //! The client owns every retry: two for a passing fault, and each kind of repair once, all
 //! before any output. Add none of your own.
@@ -57,6 +63,8 @@ pub use holdfast_stream_resilience as stream_resilience;
 pub use holdfast_stream_resilience::Recovery;
 pub use holdfast_transport as transport;
 pub use holdfast_types::*;
+#[cfg(feature = "session")]
+pub use session::Session;
 pub use turn::{Step, Turn};
 
 /// A panic while a lock is held cannot leave our small tables half changed.

@@ -33,6 +33,8 @@ pub struct Turn {
     compact_with: Option<String>,
 }
 
+holdfast_types::opaque_debug!(Turn);
+
 /// What a relay sees of a turn.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {

@@ -19,7 +19,7 @@ impl Chain {
     }
 
     /// The items that `body` adds, or `None` if it changes anything that was sent before.
-    pub fn new_items<'a>(&self, body: &'a Body) -> Option<&'a [Item]> {
+    pub(crate) fn new_items<'a>(&self, body: &'a Body) -> Option<&'a [Item]> {
         let (known, new) = body.input.split_at_checked(self.items.len())?;
         let continues = self.settings == body.settings
             && self.items.iter().zip(known).all(|(sent, item)| sent.same_json(item));

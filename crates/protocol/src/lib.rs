@@ -29,7 +29,7 @@ pub use chain::Chain;
 pub use decode::{Announced, Decoder, Event, EventRole, Frame};
 pub use encode::Body;
 pub use holdfast_types::{Chunk, Failure, Item, Model, Request};
-pub use limits::{limits_from_headers, limits_from_usage};
+pub use limits::limits_from_usage;
 pub use sse::SseFramer;
 
 /// The largest event that is read. A generated image, the largest seen, is a few megabytes.

@@ -7,7 +7,7 @@ use holdfast_types::{Credits, Limit, RateLimits, Window};
 use serde_json::Value;
 
 /// Reads the `x-codex-primary-used-percent` family of headers. Their names are in lowercase.
-pub fn limits_from_headers(headers: &BTreeMap<String, String>) -> Option<RateLimits> {
+pub(crate) fn limits_from_headers(headers: &BTreeMap<String, String>) -> Option<RateLimits> {
     let get = |name: &str| headers.get(name).map(|value| value.trim());
     let is_set = |name| get(name).map(|it| it == "1" || it.eq_ignore_ascii_case("true"));
     let mut ids: Vec<&str> = (headers.keys())

@@ -28,7 +28,14 @@ pub struct Writer<'a> {
     log: &'a mut Log,
     /// The id of the session that was caught up with under this lock.
     id: Option<Uuid>,
-    _lock: File,
+    lock: File,
+}
+
+/// Closing is not enough while a child that was just forked shares the descriptor.
+impl Drop for Writer<'_> {
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
 }
 
 impl Log {
@@ -80,7 +87,7 @@ impl Log {
 
         let lock = open_private(&self.lock_path).map_err(Error::io(&self.lock_path))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Writer { log: self, id: None, _lock: lock })),
+            Ok(()) => Ok(Some(Writer { log: self, id: None, lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(Error::io(&self.lock_path)(error)),
         }

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -19,21 +18,16 @@ pub enum Observation<'a> {
 #[derive(Clone)]
 pub struct Observer(Arc<dyn Fn(Observation<'_>) + Send + Sync>);
 
+holdfast_types::opaque_debug!(Observer);
+
 impl Observer {
     /// Wraps a hook. Let it capture whatever names the call, such as its provider and model.
     pub fn new(hook: impl Fn(Observation<'_>) + Send + Sync + 'static) -> Self {
         Self(Arc::new(hook))
     }
 
-    /// Runs the hook.
-    pub fn notify(&self, observation: Observation<'_>) {
+    pub(crate) fn notify(&self, observation: Observation<'_>) {
         // The panic hook has already reported it, and the reply matters more.
         let _ = catch_unwind(AssertUnwindSafe(|| (self.0)(observation)));
-    }
-}
-
-impl fmt::Debug for Observer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Observer").finish_non_exhaustive()
     }
 }

@@ -25,6 +25,8 @@ pub struct Exchange {
     has_progressed: bool,
 }
 
+holdfast_types::opaque_debug!(Exchange);
+
 enum Source {
     Sse { body: BoxStream<'static, Bytes>, framer: SseFramer, has_ended: bool },
     Socket(Box<SocketTurn>),

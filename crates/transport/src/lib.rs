@@ -4,13 +4,15 @@
 //! [`Outgoing`] request along it, and the [`Exchange`] decodes the reply. Nothing here sends a
 //! request twice: a [`Fault`] only says which repairs might help.
 //!
-//! ```no_run
+//! ```
 //! use holdfast_protocol::{Body, EventRole};
 //! use holdfast_transport::{Network, Outgoing, Route, Settings, Wire};
 //! use holdfast_types::{AccessToken, Failure, Model, Request};
 //!
-//! # async fn example(token: AccessToken) -> Result<(), Failure> {
-//! let route = Route::to("https://chatgpt.com/backend-api".parse()?, &Network::default())?;
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Failure> {
+//! # let backend = holdfast_replay::Backend::start([holdfast_replay::Script::new().text("Bowline").completed()]).unwrap();
+//! # let (base_url, token) = (backend.url(), AccessToken::new(holdfast_replay::made_up_token()));
+//! let route = Route::to(base_url.parse()?, &Network::default())?;
 //! let body = Body::new(&Request::new("Name a knot"), &Model::named("gpt-6.3-astra"));
 //! let mut exchange = Wire::new(route, Settings::default()).send(Outgoing::new(body, token)).await?;
 //! loop {

@@ -51,6 +51,8 @@ pub struct Outgoing {
     pub headers: Headers,
 }
 
+holdfast_types::opaque_debug!(Outgoing);
+
 impl Outgoing {
     /// An attempt over SSE, outside any conversation.
     pub fn new(body: Body, token: AccessToken) -> Self {
@@ -75,6 +77,8 @@ impl Outgoing {
 /// The connections to one backend. Clones share them, and the last to go closes them.
 #[derive(Clone)]
 pub struct Wire(pub(crate) Arc<Shared>);
+
+holdfast_types::opaque_debug!(Wire);
 
 pub(crate) struct Shared {
     pub(crate) route: Route,

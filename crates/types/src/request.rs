@@ -4,6 +4,8 @@ use crate::word::words;
 use crate::{Headers, Item, Tool, ToolChoice};
 
 /// One model call. What is left unset comes from the session's preferences, then the client's.
+///
+/// Build it with [`new`](Self::new) or `..Request::default()`, since it gains fields.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     /// The model's slug.

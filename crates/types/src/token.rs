@@ -1,4 +1,5 @@
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
@@ -10,6 +11,7 @@ use crate::Failure;
 
 /// A bearer token and the account it is for. It has no `Debug` or `Display`.
 #[derive(Clone)]
+#[expect(missing_debug_implementations, reason = "logging it must not compile")]
 pub struct AccessToken {
     secret: SecretString,
     account_id: Option<String>,
@@ -82,6 +84,16 @@ pub trait TokenSource: Send + Sync {
 
     /// A token in place of one that the backend refused, or `None` if there can be no other.
     fn replace<'a>(&'a self, refused: &'a AccessToken) -> TokenFuture<'a, Option<AccessToken>>;
+}
+
+impl<T: TokenSource + ?Sized> TokenSource for Arc<T> {
+    fn token(&self) -> TokenFuture<'_, AccessToken> {
+        T::token(self)
+    }
+
+    fn replace<'a>(&'a self, refused: &'a AccessToken) -> TokenFuture<'a, Option<AccessToken>> {
+        T::replace(self, refused)
+    }
 }
 
 impl TokenSource for AccessToken {

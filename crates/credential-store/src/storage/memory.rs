@@ -9,6 +9,8 @@ use crate::RecordKey;
 #[derive(Clone, Default)]
 pub struct MemoryStorage(Arc<Mutex<HashMap<RecordKey, Slot>>>);
 
+holdfast_types::opaque_debug!(MemoryStorage);
+
 #[derive(Default)]
 struct Slot {
     bytes: Option<Vec<u8>>,

@@ -18,15 +18,19 @@ use crate::{Client, Config};
 
 /// Runs a conversation's jobs through a client. Clones are cheap.
 ///
-/// ```no_run
+/// ```
 /// use holdfast::compaction::{Conversation, Planner};
 /// use holdfast::session::Driver;
 ///
-/// # async fn example(client: holdfast::Client) -> Result<(), holdfast::Failure> {
-/// let driver = Driver::new(client, &holdfast::Config::default());
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let backend = holdfast_replay::Backend::start([holdfast_replay::Script::new().text("Bowline").completed()])?;
+/// # let config = holdfast::Config { base_url: backend.url(), ..Default::default() };
+/// # let client = holdfast::Client::new(&config, holdfast::AccessToken::new(holdfast_replay::made_up_token()))?;
+/// let driver = Driver::new(client, &config);
 /// let mut planner = Planner::new(Conversation::default());
 /// let job = driver.job(holdfast::Request::new("Name a knot"), planner.conversation()).await?;
 /// let reply = driver.run(job, &mut planner, &mut ()).reply().await;
+/// assert_eq!(planner.conversation().history()[1].text(), reply.text);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -38,6 +42,8 @@ pub struct Driver {
     review: Option<Arc<Review>>,
     shows_frames: bool,
 }
+
+holdfast_types::opaque_debug!(Driver);
 
 type Review = dyn Fn(Request) -> BoxFuture<'static, Result<Request, Failure>> + Send + Sync;
 

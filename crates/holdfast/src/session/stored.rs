@@ -15,14 +15,18 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A conversation in a log on disk, which several processes may take turns at.
 ///
-/// ```no_run
+/// ```
 /// use futures::StreamExt;
 /// use holdfast::session::{Driver, Event, Session};
 /// use holdfast::session_log::Store;
 /// use holdfast::{Chunk, Request};
 ///
-/// # async fn example(client: holdfast::Client, config: holdfast::Config) -> Result<(), holdfast::Failure> {
-/// let log = Store::new("sessions").log("knots")?;
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let backend = holdfast_replay::Backend::start([holdfast_replay::Script::new().text("Bowline").completed()])?;
+/// # let config = holdfast::Config { base_url: backend.url(), ..Default::default() };
+/// # let client = holdfast::Client::new(&config, holdfast::AccessToken::new(holdfast_replay::made_up_token()))?;
+/// # let folder = tempfile::tempdir()?;
+/// let log = Store::new(folder.path()).log("knots")?;
 /// let mut session = Session::new(Driver::new(client, &config), log);
 ///
 /// let mut turn = session.turn(Request::new("Name a knot"));
@@ -33,8 +37,11 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(50);
 ///         _ => {}
 ///     }
 /// }
+/// # drop(turn);
+/// # assert_eq!(session.conversation().history().len(), 2);
 /// # Ok(()) }
 /// ```
+#[derive(Debug)]
 pub struct Session {
     driver: Driver,
     log: Log,

@@ -17,6 +17,8 @@ pub struct Turn<'a> {
     cancel: CancellationToken,
 }
 
+holdfast_types::opaque_debug!(Turn<'_>);
+
 /// A step of a [`Turn`].
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]

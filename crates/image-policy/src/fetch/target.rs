@@ -18,6 +18,8 @@ pub struct Target {
     pub(super) addresses: Vec<SocketAddr>,
 }
 
+holdfast_types::opaque_debug!(Target);
+
 impl Target {
     /// What to ask for. Its host is for TLS and the `Host` header, never for another lookup.
     pub fn url(&self) -> &Url {

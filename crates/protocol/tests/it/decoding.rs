@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use holdfast_protocol::*;
 use holdfast_types::{Cause, RateLimits, Window};
@@ -120,8 +118,10 @@ fn headers_events_and_the_usage_endpoint_give_the_same_windows() {
         ("x-codex-secondary-used-percent", "0"),
         ("x-codex-secondary-window-minutes", "0"),
     ];
-    let headers = BTreeMap::from(headers.map(|(name, value)| (name.into(), value.into())));
-    let limits: RateLimits = limits_from_headers(&headers).unwrap();
+    let mut decoder = Decoder::default();
+    decoder.handle_headers(headers);
+    let Some(Chunk::RateLimits(limits)) = decoder.poll_chunk() else { panic!("no limits") };
+    let limits: RateLimits = *limits;
     let week = Window { used_percent: 62.5, minutes: Some(10_080), resets_at: Some(1_800_000_000) };
     assert_eq!(limits.limits[0].windows, [week]);
 
