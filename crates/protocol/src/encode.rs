@@ -8,6 +8,8 @@ use crate::Chain;
 
 const LITE_HEADER: &str = "x-openai-internal-codex-responses-lite";
 const TURN_STATE_HEADER: &str = "x-codex-turn-state";
+/// The backend refuses a lower cap, which a host may ask for when a window is nearly full.
+const MIN_OUTPUT_TOKENS: u64 = 16;
 
 /// A request, ready to be written for either transport. Its items are shared, not copied.
 #[derive(Debug, Clone)]
@@ -23,7 +25,7 @@ pub struct Body {
 }
 
 impl Body {
-    /// Lays `request` out for `model`, sending exactly what the request sets.
+    /// Lays `request` out for `model`, sending only what the request sets.
     pub fn new(request: &Request, model: &Model) -> Self {
         let is_lite = request.shape == Some(Shape::Lite) && model.responses_lite;
         // As an item, tools stay in the cached prefix. Hosted tools are only known at the top.
@@ -44,7 +46,7 @@ impl Body {
         Self {
             input,
             settings: to_json(&settings(request, model, &top_tools, is_lite)),
-            max_output_tokens: request.max_output_tokens,
+            max_output_tokens: request.max_output_tokens.map(|it| it.max(MIN_OUTPUT_TOKENS)),
             is_lite,
             window_id: window_id.map(|(key, window)| format!("{key}:{window}")),
             turn_metadata: request.turn_metadata.clone(),

@@ -27,7 +27,7 @@ fn every_setting_has_its_field() {
         schema: Some(Schema { name: "s".into(), schema, strict: true }),
         fast: Some(true),
         cache_key: Some("k".into()),
-        max_output_tokens: Some(16),
+        max_output_tokens: Some(1),
         ..with_tools()
     };
     let prompt = json!({"role": "user", "content": [{"type": "input_text", "text": "Hi"}]});
