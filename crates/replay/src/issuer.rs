@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use crate::server::{Response, Server, lock, respond};
+use crate::server::{Connection, Request, Response, Server, respond};
 use crate::token::TOKEN_LIFETIME;
-use crate::{ACCOUNT_ID, Received, Refusal, token_for};
+use crate::{ACCOUNT_ID, Received, Refusal, lock, token_for};
 
 /// What a client uses in place of `https://auth.openai.com`: browser sign-in with PKCE, device
 /// codes, refresh and revocation. Each code and each refresh token works once.
@@ -48,15 +48,8 @@ impl Issuer {
     /// If no port can be bound.
     pub fn start() -> io::Result<Self> {
         let state = Arc::new(Mutex::new(State { lifetime: TOKEN_LIFETIME, ..State::default() }));
-        let served = Arc::clone(&state);
-        let server = Server::start(0, move |request, connection| {
-            let state = Arc::clone(&served);
-            async move {
-                let request = Received::read(request, connection.id).await;
-                request.map_or_else(Response::from, |request| lock(&state).answer(request))
-            }
-        })?;
-        lock(&state).url = format!("http://{}", server.address);
+        let server = Server::start(0, Arc::clone(&state), handle)?;
+        lock(&state).url = format!("http://{}", server.address());
         Ok(Self { server, state })
     }
 
@@ -67,12 +60,12 @@ impl Issuer {
 
     /// Where it listens.
     pub fn address(&self) -> std::net::SocketAddr {
-        self.server.address
+        self.server.address()
     }
 
     /// Sets the URL that clients know it by, when something stands in front of it.
-    pub fn set_public_url(&self, url: String) {
-        lock(&self.state).url = url;
+    pub fn set_public_url(&self, url: impl Into<String>) {
+        lock(&self.state).url = url.into();
     }
 
     /// Sets how long the access tokens that it issues from now on last. Zero makes them expired.
@@ -115,6 +108,15 @@ impl fmt::Debug for Issuer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Issuer").field("address", &self.address()).finish_non_exhaustive()
     }
+}
+
+async fn handle(
+    request: Request,
+    connection: Arc<Connection>,
+    state: Arc<Mutex<State>>,
+) -> Result<Response, Refusal> {
+    let request = Received::read(request, connection.id).await?;
+    Ok(lock(&state).answer(request))
 }
 
 /// A request's fields, from its query and its form or JSON body.

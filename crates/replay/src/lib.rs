@@ -25,6 +25,7 @@ mod backend;
 mod cassette;
 mod fault;
 mod issuer;
+mod received;
 mod recorder;
 mod recording;
 mod script;
@@ -37,10 +38,12 @@ mod token;
 mod turn;
 mod workload;
 
-pub use backend::{Backend, BackendBuilder, Matching, Mismatch, Received, Via};
+pub use backend::{Backend, BackendBuilder, Matching, Mismatch};
 pub use cassette::Cassette;
 pub use fault::{BadFault, Fault, Position, Refusal, Stage};
+pub use holdfast_types::Endpoint;
 pub use issuer::Issuer;
+pub use received::{Received, Via};
 pub use recorder::{Recorder, RecorderBuilder};
 pub use recording::{MAX_RECORDING_BYTES, Recording, RecordingError};
 pub use script::Script;
@@ -50,3 +53,10 @@ pub use tls::TlsFront;
 pub use token::{ACCOUNT_ID, made_up_token, token_for};
 pub use turn::Turn;
 pub use workload::Workload;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A test's own closure may panic under a lock; what it had received is still worth reading.
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,24 +1,24 @@
 //! HTTPS in front of a loopback server, for clients that insist on it.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::{io, thread};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
+use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
+use crate::server::Listener;
+
 /// Ends TLS for a [`Backend`](crate::Backend) or an [`Issuer`](crate::Issuer) until dropped, under
 /// an authority made up for the occasion.
 #[derive(Debug)]
 pub struct TlsFront {
-    address: SocketAddr,
+    listener: Listener,
     authority: String,
-    _stop: oneshot::Sender<()>,
 }
 
 impl TlsFront {
@@ -28,21 +28,22 @@ impl TlsFront {
     /// If no port can be bound.
     pub fn start(upstream: SocketAddr) -> io::Result<Self> {
         let (authority, config) = certify().map_err(io::Error::other)?;
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let (address, (_stop, stopped)) = (listener.local_addr()?, oneshot::channel());
-        thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.spawn(accept(listener, Arc::new(config).into(), upstream));
-            _ = runtime.block_on(stopped);
-            io::Result::Ok(())
-        });
-        Ok(Self { address, authority, _stop })
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        let listener = Listener::start(0, move |client| {
+            let handshake = acceptor.accept(client);
+            async move {
+                let mut client = handshake.await?;
+                let mut server = TcpStream::connect(upstream).await?;
+                server.set_nodelay(true)?;
+                tokio::io::copy_bidirectional(&mut client, &mut server).await
+            }
+        })?;
+        Ok(Self { listener, authority })
     }
 
     /// `https://127.0.0.1:PORT`, with no path.
     pub fn origin(&self) -> String {
-        format!("https://{}", self.address)
+        format!("https://{}", self.listener.address)
     }
 
     /// The certificate that a client must trust, in PEM.
@@ -65,22 +66,4 @@ fn certify() -> Result<(String, ServerConfig), Box<dyn std::error::Error + Send 
         .with_no_client_auth()
         .with_single_cert(vec![certificate.into()], key.into())?;
     Ok((authority.pem(), config))
-}
-
-async fn accept(
-    listener: std::net::TcpListener,
-    acceptor: TlsAcceptor,
-    upstream: SocketAddr,
-) -> io::Result<()> {
-    let listener = TcpListener::from_std(listener)?;
-    loop {
-        let (client, acceptor) = (listener.accept().await?.0, acceptor.clone());
-        tokio::spawn(async move {
-            client.set_nodelay(true)?;
-            let mut client = acceptor.accept(client).await?;
-            let mut server = TcpStream::connect(upstream).await?;
-            server.set_nodelay(true)?;
-            tokio::io::copy_bidirectional(&mut client, &mut server).await
-        });
-    }
 }

@@ -6,35 +6,29 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http_body_util::{BodyExt, StreamBody};
-use hyper::Method;
 use hyper::body::Frame;
-use hyper::header::UPGRADE;
 
 use super::play::{Ending, NORMAL_CLOSE, Play, Stream};
-use super::received::not_a_request;
-use super::{Received, Shared, socket};
-use crate::server::{Connection, Request, Response, lock, with_headers};
-use crate::{Fault, Refusal};
+use super::{Shared, socket};
+use crate::received::not_a_request;
+use crate::server::{Connection, Request, Response, Route, with_headers};
+use crate::{Fault, Received, Refusal, lock};
 
 pub(super) async fn handle(
     request: Request,
     connection: Arc<Connection>,
     shared: Arc<Shared>,
-) -> Response {
-    let is_generation = request.uri().path().ends_with("/responses");
-    if is_generation && request.headers().contains_key(UPGRADE) && request.method() == Method::GET {
+) -> Result<Response, Refusal> {
+    let route = Route::of(&request);
+    if route == Route::Socket {
         return socket::handshake(request, connection, shared).await;
     }
-    let is_turn = is_generation && request.method() == Method::POST;
-    let received = match Received::read(request, connection.id).await {
-        Ok(received) => received,
-        Err(refusal) => return refusal.into(),
-    };
-    if !is_turn {
+    let received = Received::read(request, connection.id).await?;
+    if route == Route::Other {
         let mut state = lock(&shared.state);
         state.note_other(&received);
         let path = received.path().split('?').next().unwrap_or_default();
-        return state.account.get(path, received.header("if-none-match"));
+        return Ok(state.account.get(path, received.header("if-none-match")));
     }
     let refusal = match received.fields() {
         None => Some(not_a_request()),
@@ -46,8 +40,8 @@ pub(super) async fn handle(
     let play = lock(&shared.state).answer(&received, refusal);
     match play {
         Play::Silence => pending().await,
-        Play::Refuse(refusal) => refusal.into(),
-        Play::Stream(turn) => sse(turn, connection),
+        Play::Refuse(refusal) => Err(refusal),
+        Play::Stream(turn) => Ok(sse(turn, connection)),
     }
 }
 

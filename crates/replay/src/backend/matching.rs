@@ -5,9 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::Received;
-use crate::Turn;
 use crate::scrub::Scrubber;
+use crate::{Received, Turn};
 
 /// These differ from run to run, or between transports, for the same conversation.
 pub(crate) const UNSTABLE_FIELDS: [&str; 4] =
@@ -18,6 +17,7 @@ const EXCERPT_CHARS: usize = 80;
 
 /// How a request is paired with a queued turn. A turn with no recorded request matches any.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Matching {
     /// The next turn answers, whatever was asked.
     #[default]

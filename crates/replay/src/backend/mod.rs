@@ -4,7 +4,6 @@ mod account;
 mod http;
 mod matching;
 mod play;
-mod received;
 mod socket;
 mod state;
 
@@ -17,13 +16,9 @@ use tokio::sync::watch;
 
 pub(crate) use self::matching::UNSTABLE_FIELDS;
 pub use self::matching::{Matching, Mismatch};
-pub use self::received::{Received, Via};
 use self::state::{Source, State};
-use crate::server::{Server, lock};
-use crate::{Fault, Recording, Refusal, Turn};
-
-/// The largest request that is read, before and after decompression. The real backend has taken 22 MB.
-const MAX_REQUEST_BYTES: usize = 256 << 20;
+use crate::server::Server;
+use crate::{Fault, Received, Recording, Refusal, Turn, lock};
 
 /// A Codex backend on `127.0.0.1`, under any path prefix. It runs on its own thread, so it works in
 /// any test, async or not, and stops when dropped.
@@ -103,10 +98,7 @@ impl BackendBuilder {
         let port = self.port;
         let state = Mutex::new(State::new(source, self));
         let shared = Arc::new(Shared { state, hang_up: watch::Sender::new(()) });
-        let served = Arc::clone(&shared);
-        let server = Server::start(port, move |request, connection| {
-            http::handle(request, connection, Arc::clone(&served))
-        })?;
+        let server = Server::start(port, Arc::clone(&shared), http::handle)?;
         Ok(Backend { server, shared })
     }
 }
@@ -148,7 +140,7 @@ impl Backend {
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        self.server.address
+        self.server.address()
     }
 
     /// Queues more turns. A backend that answers from a closure has no queue and ignores them.

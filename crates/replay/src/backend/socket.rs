@@ -15,12 +15,12 @@ use tokio::time::{sleep, timeout};
 use yawc::frame::{Frame, OpCode};
 use yawc::{HttpWebSocket, Options, WebSocket};
 
+use super::Shared;
 use super::play::{Ending, NORMAL_CLOSE, Play, Stream};
-use super::received::not_a_request;
-use super::{MAX_REQUEST_BYTES, Received, Shared, Via};
-use crate::server::{Connection, Request, Response, lock};
-use crate::turn::{Event, Kind, type_of};
-use crate::{Fault, Refusal};
+use crate::received::{MAX_REQUEST_BYTES, not_a_request};
+use crate::server::{Connection, Request, Response};
+use crate::turn::{Kind, type_of};
+use crate::{Fault, Received, Refusal, Via, lock};
 
 /// Where the real backend closes a socket with 1009.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -32,7 +32,7 @@ pub(super) async fn handshake(
     request: Request,
     connection: Arc<Connection>,
     shared: Arc<Shared>,
-) -> Response {
+) -> Result<Response, Refusal> {
     let (head, _) = request.into_parts();
     let mut request = hyper::Request::from_parts(head, ());
     let options = Options::default()
@@ -53,13 +53,16 @@ pub(super) async fn handshake(
         state.take_faults(true)
     };
     let Ok((mut response, upgraded)) = upgrade else {
-        return Refusal::error(400, "invalid_request_error", "This is not a WebSocket handshake.")
-            .into();
+        return Err(Refusal::error(
+            400,
+            "invalid_request_error",
+            "This is not a WebSocket handshake.",
+        ));
     };
     let mut habits = Habits { max_message_bytes: MAX_MESSAGE_BYTES, idle: None, ping: None };
     for fault in faults {
         match fault {
-            Fault::RefuseHandshake(refusal) => return refusal.into(),
+            Fault::RefuseHandshake(refusal) => return Err(refusal),
             Fault::HangHandshake => pending().await,
             Fault::MaxMessageBytes(limit) => {
                 habits.max_message_bytes = limit;
@@ -76,7 +79,7 @@ pub(super) async fn handshake(
         let wire = upgraded.await.ok()?;
         Socket { wire, head, connection, shared, hang_up, habits, chain: None }.serve().await
     });
-    response.map(BodyExt::boxed_unsync)
+    Ok(response.map(BodyExt::boxed_unsync))
 }
 
 struct Habits {
@@ -170,8 +173,7 @@ impl Socket {
         let is_concluded = turn.events().any(|event| event.kind == Kind::Terminal);
         match turn.ending {
             Ending::Natural if is_concluded => {
-                let mut items = request.full_raw_input();
-                items.extend(turn.events().filter_map(Event::finished_item).map(Arc::from));
+                let items = request.chain(turn.events());
                 self.chain =
                     response_id.as_str().map(|id| Chain { response_id: id.to_owned(), items });
                 Some(())

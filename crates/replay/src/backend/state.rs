@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::BackendBuilder;
 use super::account::Account;
 use super::play::Play;
-use super::{BackendBuilder, Received};
-use crate::{Fault, Refusal, Script, Turn};
+use crate::{Fault, Received, Refusal, Script, Turn};
 
 /// The first few say what went wrong; the rest follow from them.
 const MAX_PROBLEMS: usize = 8;

@@ -1,22 +1,22 @@
 //! Passes HTTP requests on, and records those that ask for a turn.
 
+use std::error::Error;
 use std::future::pending;
+use std::iter::successors;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream;
 use holdfast_protocol::SseFramer;
 use http_body_util::{BodyExt, Limited, StreamBody};
+use hyper::HeaderMap;
 use hyper::body::Frame;
-use hyper::header::{
-    ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, UPGRADE,
-};
+use hyper::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method};
 
-use super::tape::Take;
+use super::take::Take;
 use super::{Shared, socket};
-use crate::server::{Connection, Request, Response};
+use crate::server::{Connection, Request, Response, Route};
 use crate::{Received, Refusal};
 
 /// More than any page that a server refuses with.
@@ -26,27 +26,14 @@ pub(super) async fn handle(
     request: Request,
     connection: Arc<Connection>,
     shared: Arc<Shared>,
-) -> Response {
-    let is_generation = request.uri().path().ends_with("/responses");
-    let answer = match *request.method() {
-        Method::GET if is_generation && request.headers().contains_key(UPGRADE) => {
-            socket::handshake(request, shared).await
-        }
-        Method::POST if is_generation => pass(request, true, connection, &shared).await,
-        _ => pass(request, false, connection, &shared).await,
-    };
-    answer.unwrap_or_else(Response::from)
-}
-
-async fn pass(
-    request: Request,
-    is_turn: bool,
-    connection: Arc<Connection>,
-    shared: &Shared,
 ) -> Result<Response, Refusal> {
+    let route = Route::of(&request);
+    if route == Route::Socket {
+        return socket::handshake(request, shared).await;
+    }
     let (received, wire) = Received::read_with_wire(request, connection.id).await?;
-    let upstream = send(shared, received.head(), wire).await?;
-    let take = is_turn.then(|| Take::new(&shared.tape, &received));
+    let upstream = send(&shared, received.head(), wire).await?;
+    let take = (route == Route::Turn).then(|| Take::new(&shared.tape, &received));
     answer(upstream, take, Some(connection)).await
 }
 
@@ -70,7 +57,11 @@ pub(super) async fn send(
     }
     let request = shared.http.request(head.method.clone(), url).headers(headers).body(body);
     request.send().await.map_err(|error| {
-        let message = format!("The recorder cannot reach the backend: {}.", error.without_url());
+        // reqwest's own words say only that it failed.
+        let error = error.without_url();
+        let causes = successors(Some(&error as &dyn Error), |error| (*error).source());
+        let cause = causes.last().unwrap_or(&error);
+        let message = format!("The recorder cannot reach the backend: {cause}.");
         Refusal::error(502, "upstream_unreachable", &message)
     })
 }

@@ -2,6 +2,7 @@
 
 mod http;
 mod socket;
+mod take;
 mod tape;
 
 use std::path::Path;
@@ -12,7 +13,8 @@ use holdfast_types::Endpoint;
 use reqwest::{Client, redirect, retry};
 
 use self::tape::Tape;
-use crate::server::{Server, lock};
+use crate::lock;
+use crate::server::Server;
 
 /// Records any client that has its own sign-in, over SSE or WebSocket, under any path prefix.
 ///
@@ -66,10 +68,7 @@ impl RecorderBuilder {
         };
         let shared =
             Arc::new(Shared { upstream: self.upstream, http, tape: Mutex::new(tape).into() });
-        let served = Arc::clone(&shared);
-        let server = Server::start(self.port, move |request, connection| {
-            http::handle(request, connection, Arc::clone(&served))
-        })?;
+        let server = Server::start(self.port, Arc::clone(&shared), http::handle)?;
         Ok(Recorder { server, shared })
     }
 }
@@ -98,7 +97,7 @@ impl Recorder {
     /// If a turn could not be written. The file holds those before it.
     pub fn finish(self) -> io::Result<usize> {
         drop(self.server);
-        std::mem::replace(&mut lock(&self.shared.tape).outcome, Ok(0))
+        lock(&self.shared.tape).take_outcome()
     }
 }
 

@@ -12,10 +12,9 @@ use serde_json::value::RawValue;
 use yawc::frame::{Frame, OpCode};
 use yawc::{HttpWebSocket, Options, Role, WebSocket};
 
-use super::tape::Take;
+use super::take::Take;
 use super::{Shared, http};
 use crate::server::{Request, Response};
-use crate::turn::Event;
 use crate::{Fault, MAX_RECORDING_BYTES, Position, Received, Refusal, Via};
 
 pub(super) async fn handshake(request: Request, shared: Arc<Shared>) -> Result<Response, Refusal> {
@@ -43,12 +42,12 @@ pub(super) async fn handshake(request: Request, shared: Arc<Shared>) -> Result<R
     let stream = upstream.upgrade().await.map_err(|_| refusal(502))?;
     let backend = WebSocket::from_stream_with_extensions(stream, Role::Client, None, options())
         .map_err(|_| refusal(502))?;
-    let listener = Listener { shared, head, announced, turn: None, chain: Vec::new() };
-    tokio::spawn(async move { listener.join(upgraded.await.ok()?, backend).await });
+    let bridge = Bridge { shared, head, announced, turn: None, chain: Vec::new() };
+    tokio::spawn(async move { bridge.join(upgraded.await.ok()?, backend).await });
     Ok(response.map(BodyExt::boxed_unsync))
 }
 
-struct Listener {
+struct Bridge {
     shared: Arc<Shared>,
     head: Arc<Parts>,
     /// The handshake's headers, which belong to the first turn.
@@ -58,7 +57,7 @@ struct Listener {
     chain: Vec<Arc<RawValue>>,
 }
 
-impl Listener {
+impl Bridge {
     /// Each side's pings are answered where they arrive. If one side drops, so does the other.
     async fn join(
         mut self,
@@ -114,8 +113,7 @@ impl Listener {
             take.discard();
         }
         if take.handle_event(&message) {
-            self.chain = request.full_raw_input();
-            self.chain.extend(take.events().iter().filter_map(Event::finished_item).map(Arc::from));
+            self.chain = request.chain(take.events());
             self.turn = None;
         }
         message

@@ -1,156 +1,69 @@
-//! The file that is being recorded, and the turn that is about to be added to it.
+//! The file that is being recorded. It only ever holds whole turns.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use hyper::HeaderMap;
-use serde_json::Value;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
-use crate::backend::UNSTABLE_FIELDS;
-use crate::scrub::Scrubber;
-use crate::server::lock;
-use crate::turn::{Event, Kind, type_of};
-use crate::{Fault, MAX_RECORDING_BYTES, Position, Received, Recording, Refusal, Turn};
-
-/// Pauses are kept to this step, so that jitter changes few lines of a diff.
-const PAUSE_STEP_MS: u64 = 50;
+use crate::{MAX_RECORDING_BYTES, Recording, Turn};
 
 pub(super) struct Tape {
     path: PathBuf,
-    file: File,
-    /// Where the file is until it has a turn, so that a run with none replaces nothing.
-    draft: Option<TempPath>,
+    /// Made with the first turn, so that a run with none replaces nothing and leaves nothing.
+    file: Option<File>,
     bytes: usize,
-    pub(super) outcome: io::Result<usize>,
+    /// How many turns there are, or why there will be no more.
+    outcome: io::Result<usize>,
 }
 
 impl Tape {
     pub(super) fn create(path: &Path) -> io::Result<Self> {
-        let path = std::path::absolute(path)?;
-        if path.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
+        // The first turn replaces what is at the path, which must not be a link, a pipe or a device.
+        let path = match fs::metadata(path) {
+            Ok(found) if found.is_file() => fs::canonicalize(path)?,
+            Ok(_) => return Err(io::Error::other("it is not a regular file")),
+            Err(_) => std::path::absolute(path)?,
+        };
+        let tape = Self { path, file: None, bytes: 0, outcome: Ok(0) };
+        // Better to fail now than after a turn has been paid for.
+        tape.draft(&Recording::default().to_jsonl())?;
+        Ok(tape)
+    }
+
+    pub(super) fn add(&mut self, turn: Turn) {
+        if let Ok(turns) = self.outcome {
+            self.outcome = self.append(turn).map(|()| turns + 1);
         }
-        let folder = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(folder)?;
-        let (mut file, draft) = NamedTempFile::new_in(folder)?.into_parts();
-        file.write_all(Recording::default().to_jsonl().as_bytes())?;
-        Ok(Self { path, file, draft: Some(draft), bytes: 0, outcome: Ok(0) })
+    }
+
+    pub(super) fn take_outcome(&mut self) -> io::Result<usize> {
+        std::mem::replace(&mut self.outcome, Ok(0))
     }
 
     fn append(&mut self, turn: Turn) -> io::Result<()> {
-        let text = Recording::from(turn).to_jsonl();
-        let (header, lines) = text.split_once('\n').unwrap_or_default();
-        self.bytes += lines.len();
-        if header.len() + self.bytes >= MAX_RECORDING_BYTES {
+        let whole = Recording::from(turn).to_jsonl();
+        let (_header, lines) = whole.split_once('\n').unwrap_or_default();
+        let text = if self.file.is_some() { lines } else { &whole };
+        if self.bytes + text.len() > MAX_RECORDING_BYTES {
             let limit = MAX_RECORDING_BYTES >> 20;
             return Err(io::Error::other(format!("turns past {limit} MiB were not recorded")));
         }
-        self.file.write_all(lines.as_bytes())?;
-        self.draft.take().map_or(Ok(()), |draft| Ok(draft.persist(&self.path)?))
-    }
-}
-
-/// One turn as it passes. It goes on the tape at its terminal event, or as it is when dropped.
-pub(super) struct Take {
-    tape: Option<Arc<Mutex<Tape>>>,
-    scrubber: Scrubber,
-    request: Value,
-    headers: Vec<(String, String)>,
-    events: Vec<Event>,
-    latest: Instant,
-}
-
-impl Take {
-    pub(super) fn new(tape: &Arc<Mutex<Tape>>, request: &Received) -> Self {
-        Self {
-            tape: (!request.is_warm_up()).then(|| Arc::clone(tape)),
-            scrubber: Scrubber::for_request(request),
-            request: request.whole_json(),
-            headers: Vec::new(),
-            events: Vec::new(),
-            latest: Instant::now(),
+        match &mut self.file {
+            None => self.file = Some(self.draft(text)?.persist(&self.path)?),
+            Some(file) => file
+                .write_all(text.as_bytes())
+                .inspect_err(|_| _ = file.set_len(self.bytes as u64))?,
         }
+        self.bytes += text.len();
+        Ok(())
     }
 
-    /// Keeps only the headers that a client acts on.
-    pub(super) fn handle_headers(&mut self, headers: &HeaderMap) {
-        for (name, value) in headers {
-            let (name, value) = (name.as_str(), value.to_str().unwrap_or_default());
-            let is_a_limit = ["-used-percent", "-window-minutes", "-reset-at", "-plan-type"]
-                .iter()
-                .any(|end| name.starts_with("x-codex-") && name.ends_with(end));
-            let value = match name {
-                "x-codex-turn-state" => "redacted",
-                "retry-after" | "openai-model" | "x-reasoning-included" | "cf-mitigated" => value,
-                _ if is_a_limit => value,
-                _ => continue,
-            };
-            self.headers.push((name.to_owned(), self.scrubber.clean(value)));
-        }
-    }
-
-    /// Takes an event, and says whether the turn ends with it.
-    pub(super) fn handle_event(&mut self, data: &Bytes) -> bool {
-        let json = String::from_utf8_lossy(data);
-        let Ok(event_type) = type_of(&json) else { return false };
-        let pause =
-            std::mem::replace(&mut self.latest, Instant::now()).elapsed().as_millis() as u64;
-        let delay =
-            Duration::from_millis((pause + PAUSE_STEP_MS / 2) / PAUSE_STEP_MS * PAUSE_STEP_MS);
-        self.events.push(Event { delay, ..Event::new(&event_type, &json) });
-        let is_last = Kind::of(&event_type) == Kind::Terminal || event_type == "error";
-        if is_last {
-            self.end(None);
-        }
-        is_last
-    }
-
-    pub(super) fn refuse(mut self, status: u16, body: &[u8]) {
-        let body = self.scrubber.clean(&String::from_utf8_lossy(body));
-        self.end(Some(Fault::Status(Refusal::new(status, body))));
-    }
-
-    /// Leaves the turn off the tape.
-    pub(super) fn discard(&mut self) {
-        self.tape = None;
-    }
-
-    pub(super) fn events(&self) -> &[Event] {
-        &self.events
-    }
-
-    pub(super) fn end(&mut self, ending: Option<Fault>) {
-        let Some(tape) = self.tape.take() else { return };
-        let texts: Vec<_> =
-            self.events.iter().filter_map(|it| str::from_utf8(&it.data).ok()).collect();
-        let events = (self.scrubber.clean_events(&texts).into_iter().zip(&self.events))
-            .map(|(json, event)| Event { delay: event.delay, ..Event::from_json(&json) });
-        if let Some(fields) = self.request.as_object_mut() {
-            fields.retain(|name, _| !UNSTABLE_FIELDS.contains(&name.as_str()));
-        }
-        let turn = Turn {
-            request: self
-                .request
-                .is_object()
-                .then(|| self.scrubber.clean_value(&self.request).into()),
-            headers: std::mem::take(&mut self.headers),
-            events: events.collect(),
-            faults: ending.into_iter().collect(),
-        };
-        let tape = &mut *lock(&tape);
-        if let Ok(turns) = tape.outcome {
-            tape.outcome = tape.append(turn).map(|()| turns + 1);
-        }
-    }
-}
-
-impl Drop for Take {
-    fn drop(&mut self) {
-        self.end(Some(Fault::Cut(Position::Percent(100))));
+    fn draft(&self, text: &str) -> io::Result<NamedTempFile> {
+        let folder = self.path.parent().unwrap_or(&self.path);
+        fs::create_dir_all(folder)?;
+        let mut draft = NamedTempFile::new_in(folder)?;
+        draft.as_file_mut().write_all(text.as_bytes())?;
+        Ok(draft)
     }
 }

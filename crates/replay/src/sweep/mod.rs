@@ -1,13 +1,15 @@
 //! Cuts a turn everywhere and judges what a client makes of each cut.
 
 mod command;
+mod report;
 mod truth;
 
+use std::io;
 use std::time::Duration;
-use std::{fmt, io};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+pub use self::report::{Breach, Cut, Report};
 use self::truth::Truth;
 use crate::turn::Kind;
 use crate::{Backend, Fault, Position, Recording, Turn, Via};
@@ -41,7 +43,7 @@ pub struct Sweep {
     concurrency: usize,
 }
 
-/// What a client told its caller.
+/// What a client told its caller. Build it with `..Outcome::default()`, as fields may be added.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outcome {
     /// The text that it delivered.
@@ -54,52 +56,6 @@ pub struct Outcome {
     pub claimed_success: bool,
     /// Whether `text` may hold more than the reply, as a program's plain output does.
     pub has_other_output: bool,
-}
-
-/// A way to mishandle a cut.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Breach {
-    /// It sent the request again after text or part of a call had come (promise 1).
-    Resent,
-    /// It did not finish in time (promise 2).
-    Hung,
-    /// Text that had come is missing from what it delivered (promise 2).
-    LostText,
-    /// It delivered text that the backend did not send, or sent once only (promise 2).
-    ExtraText,
-    /// It handed over a call from a turn that did not finish (promise 2).
-    HandedOverCall,
-    /// It presented a partial reply as whole (promise 2).
-    ClaimedSuccess,
-    /// It made more than three requests, or repeated one that met a spent quota (promise 3).
-    OverBudget,
-    /// No request came, or none by the transport asked for, so the cut was not tested.
-    NotReached,
-}
-
-/// One run of the client.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Cut {
-    /// Which turn of the recording, counted from 0.
-    pub turn: usize,
-    /// The fault, which repeats this run when injected.
-    pub fault: Fault,
-    /// How many requests the client made.
-    pub requests: usize,
-    /// What it told its caller, unless it hung.
-    pub outcome: Option<Outcome>,
-    /// What it did wrong.
-    pub breaches: Vec<Breach>,
-}
-
-/// What a sweep found. It displays as a summary with the first cut for each kind of breach.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// Every cut, in order. Those with no breach keep no text.
-    pub cuts: Vec<Cut>,
 }
 
 impl Sweep {
@@ -213,47 +169,5 @@ impl Sweep {
             (outcome.text, outcome.refusal) = Default::default();
         }
         Ok((events, Cut { turn: index, fault, requests, outcome, breaches }))
-    }
-}
-
-impl Report {
-    /// The cuts that the client mishandled.
-    pub fn broken(&self) -> impl Iterator<Item = &Cut> {
-        self.cuts.iter().filter(|cut| !cut.breaches.is_empty())
-    }
-
-    /// Whether it mishandled none.
-    pub fn passed(&self) -> bool {
-        self.broken().next().is_none()
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} cuts, {} mishandled", self.cuts.len(), self.broken().count())?;
-        let mut kinds = std::collections::BTreeMap::new();
-        for cut in self.broken() {
-            for breach in &cut.breaches {
-                kinds.entry(breach).or_insert((0, cut)).0 += 1;
-            }
-        }
-        kinds.into_iter().try_for_each(|(breach, (count, first))| {
-            write!(f, "\n  {breach}: {count}, first at {} in turn {}", first.fault, first.turn + 1)
-        })
-    }
-}
-
-impl fmt::Display for Breach {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Resent => "sent the request again after output",
-            Self::Hung => "hung",
-            Self::LostText => "lost delivered text",
-            Self::ExtraText => "delivered text that was not sent",
-            Self::HandedOverCall => "handed over a call from a cut turn",
-            Self::ClaimedSuccess => "claimed success",
-            Self::OverBudget => "made too many requests",
-            Self::NotReached => "never reached the cut",
-        })
     }
 }

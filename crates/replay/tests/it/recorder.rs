@@ -149,3 +149,34 @@ async fn a_cassette_records_when_told_to_and_otherwise_replays() {
     assert_eq!(backend.request_count(), 1);
     assert_eq!(backend.requests()[0].header("authorization"), Some("Bearer my-token"));
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_recorder_writes_through_a_link_replaces_no_pipe_and_leaves_no_draft() {
+    let backend = Backend::start(Script::new().text("Hi")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let [pipe, link, target] = ["pipe", "link", "target"].map(|it| folder.path().join(it));
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let refused = Recorder::to(backend.url().parse().unwrap()).start(&pipe).unwrap_err();
+    assert!(refused.to_string().ends_with("it is not a regular file"), "{refused}");
+
+    std::fs::write(&target, "older").unwrap();
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    let recorder = record(&backend, &link);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+    chunks(&recorder.url()).await;
+    assert_eq!(recorder.finish().unwrap(), 1);
+    assert!(link.is_symlink() && Recording::load(&target).is_ok());
+}
+
+#[tokio::test]
+async fn a_recorder_says_why_it_cannot_reach_the_backend() {
+    let (backend, folder) = (Backend::start(Script::new()).unwrap(), tempfile::tempdir().unwrap());
+    let secure = backend.url().replace("http:", "https:").parse().unwrap();
+    let recorder = Recorder::to(secure).start(folder.path().join("run")).unwrap();
+    let said = crate::support::post(&recorder.url()).await.text().await.unwrap();
+    assert!(
+        said.contains("cannot reach the backend: ") && !said.contains("error sending"),
+        "{said}"
+    );
+}

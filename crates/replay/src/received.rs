@@ -3,7 +3,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::header::CONTENT_ENCODING;
 use hyper::http::request::Parts;
@@ -11,9 +11,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::MAX_REQUEST_BYTES;
 use crate::Refusal;
 use crate::server::Request;
+use crate::turn::Event;
+
+/// The largest request that is read, before and after decompression. The real backend has taken 22 MB.
+pub(crate) const MAX_REQUEST_BYTES: usize = 256 << 20;
 
 /// How a request travels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -45,9 +48,9 @@ pub struct Received {
 
 /// The fields that the backend acts on.
 #[derive(Deserialize)]
-pub(super) struct Fields {
-    pub(super) r#type: Option<String>,
-    pub(super) previous_response_id: Option<String>,
+pub(crate) struct Fields {
+    pub(crate) r#type: Option<String>,
+    pub(crate) previous_response_id: Option<String>,
     generate: Option<bool>,
 }
 
@@ -83,6 +86,16 @@ impl Received {
 
     pub(crate) fn is_create(&self) -> bool {
         self.fields().and_then(|it| it.r#type.as_deref()) == Some("response.create")
+    }
+
+    /// What the id of the response with these events stands for on a socket.
+    pub(crate) fn chain<'a>(
+        &self,
+        events: impl IntoIterator<Item = &'a Event>,
+    ) -> Vec<Arc<RawValue>> {
+        let mut items = self.full_raw_input();
+        items.extend(events.into_iter().filter_map(Event::finished_item).map(Arc::from));
+        items
     }
 
     /// The body, with all of its input.
@@ -142,7 +155,7 @@ impl Received {
     }
 
     /// `None` if the body is not a JSON request.
-    pub(super) fn fields(&self) -> Option<&Fields> {
+    pub(crate) fn fields(&self) -> Option<&Fields> {
         self.fields.as_deref()
     }
 }
@@ -157,15 +170,18 @@ impl fmt::Debug for Received {
     }
 }
 
-pub(super) fn not_a_request() -> Refusal {
+pub(crate) fn not_a_request() -> Refusal {
     Refusal::error(400, "invalid_request_error", "The body is not a JSON request.")
 }
 
 /// The body with zstd undone, and as it was before.
 async fn read_body(head: &Parts, body: Incoming) -> Result<(Bytes, Bytes), Refusal> {
     let too_large = || Refusal::error(413, "request_too_large", "The request is over 256 MiB.");
-    let wire =
-        Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|_| too_large())?.to_bytes();
+    let wire = match Limited::new(body, MAX_REQUEST_BYTES).collect().await {
+        Ok(wire) => wire.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
+        Err(_) => return Err(not_a_request()),
+    };
     if head.headers.get(CONTENT_ENCODING).is_none_or(|encoding| encoding != "zstd") {
         return Ok((wire.clone(), wire));
     }
