@@ -7,19 +7,24 @@ use std::sync::{LazyLock, mpsc};
 
 use holdfast::{AccessToken, Client, Config, Transport};
 use holdfast_gateway::{Gateway, Settings};
-use holdfast_replay::{Backend, Script, made_up_token};
+use holdfast_replay::{Backend, Received, Script, made_up_token};
 
 static ADDRESS: LazyLock<String> = LazyLock::new(|| {
     let (report, bound) = mpsc::channel();
     let serve = async move {
         let answer =
             Script::named("a").reasoning("").text("Hi there").tool_call("f", "{}").completed();
-        let backend =
-            Backend::builder().logging(false).answer_with(move |_| answer.clone()).unwrap();
+        let checkpoint = Script::named("b").compaction("sealed").completed();
+        let answer = move |request: &Received| match request.full_input().last() {
+            Some(last) if last["type"] == "compaction_trigger" => checkpoint.clone(),
+            _ => answer.clone(),
+        };
+        let backend = Backend::builder().logging(false).answer_with(answer).unwrap();
         let config =
             Config { base_url: backend.url(), transport: Transport::Sse, ..Config::default() };
         let client = Client::new(&config, AccessToken::new(made_up_token())).unwrap();
-        let settings = Settings { listen: ([127, 0, 0, 1], 0).into(), ..Settings::default() };
+        let mut settings = Settings::default();
+        settings.listen.set_port(0);
         let gateway = Gateway::bind(client, &"fuzzing-key".parse().unwrap(), settings).unwrap();
         report.send(gateway.base_url().split('/').nth(2).unwrap().to_owned()).unwrap();
         gateway.serve(std::future::pending()).await;
@@ -30,7 +35,7 @@ static ADDRESS: LazyLock<String> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    for path in ["responses", "chat/completions"] {
+    for path in ["responses", "responses/compact", "chat/completions"] {
         let (address, length) = (&*ADDRESS, body.len());
         let head = format!(
             "POST /v1/{path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer fuzzing-key\r\n\

@@ -8,7 +8,7 @@ use hyper::StatusCode;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::routes::{Response, json_response};
+use crate::body::{Response, json_response};
 
 /// Serializes as the object under `error`.
 #[derive(Debug, Serialize)]
@@ -60,7 +60,14 @@ impl ApiError {
     /// A field's JSON is parsed apart from the body, so serde's line and column would mislead.
     pub(crate) fn unreadable(param: impl Display, error: &serde_json::Error) -> Self {
         let problem = error.to_string();
-        Self::invalid(param, problem.rsplit_once(" at line ").map_or(&*problem, |(what, _)| what))
+        match problem.rsplit_once(" at line ").map_or(&*problem, |(what, _)| what) {
+            // JavaScript writes this for a string that was cut inside an emoji.
+            what if what.ends_with("hex escape") => Self::invalid(
+                param,
+                "a string holds half of a surrogate pair; cut text between characters",
+            ),
+            what => Self::invalid(param, what),
+        }
     }
 
     /// The one failure that a client should repeat: the backend has not seen the request.

@@ -100,7 +100,7 @@ impl<'a> Fields<'a> {
             None | Some("false" | "[]") => Ok(()),
             Some(_) => {
                 let problem = format!("the Codex backend has no such feature; {instead}");
-                Err(ApiError::field(name, "unsupported_parameter", problem))
+                Err(ApiError::field(self.path(name), "unsupported_parameter", problem))
             }
         }
     }

@@ -15,7 +15,8 @@ impl Key {
     ///
     /// # Errors
     /// If the file cannot be read or written, or holds no key.
-    pub fn load_or_create(path: &Path) -> io::Result<Self> {
+    pub fn load_or_create(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
         if !path.try_exists()? {
             let mut random = [0; 24];
             getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;

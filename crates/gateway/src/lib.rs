@@ -7,7 +7,7 @@
 //! use holdfast_gateway::{Gateway, Key, Settings};
 //!
 //! # async fn example(client: holdfast::Client) -> std::io::Result<()> {
-//! let key = Key::load_or_create("gateway.key".as_ref())?;
+//! let key = Key::load_or_create("gateway.key")?;
 //! let gateway = Gateway::bind(client, &key, Settings::default())?;
 //! println!("{}", gateway.base_url());
 //! gateway.serve(std::future::pending()).await;
@@ -15,6 +15,7 @@
 //! ```
 
 mod access;
+mod body;
 mod chat;
 mod error;
 mod fields;
@@ -24,9 +25,11 @@ mod relay;
 mod responses;
 mod routes;
 mod server;
+mod settings;
 
 pub use key::Key;
-pub use server::{Gateway, Settings};
+pub use server::Gateway;
+pub use settings::Settings;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 

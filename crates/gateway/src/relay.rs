@@ -17,9 +17,9 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Sleep, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::body::Response;
 use crate::error::ApiError;
 use crate::memory::Thread;
-use crate::routes::Response;
 
 /// Events that are ready together go out in one write of about this size.
 const BATCH_BYTES: usize = 64 << 10;

@@ -1,37 +1,28 @@
 //! From an HTTP request to the API that answers it.
 
-use std::convert::Infallible;
-use std::io::Read;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use bytes::Bytes;
 use holdfast::{Client, Model};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, StatusCode};
-use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
 
 use crate::access::Access;
+use crate::body::{self, Response, json_response};
 use crate::error::ApiError;
 use crate::fields::Asked;
-use crate::memory::Memory;
+use crate::memory::{Memory, Thread};
 use crate::relay::{Call, Dialect};
 use crate::{Key, Settings, chat, responses};
 
-pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
 type Reader<D> = fn(&HeaderMap, &[u8]) -> Result<(Asked, D), ApiError>;
 
 const DROPPED_HEADER: &str = "x-holdfast-dropped";
-/// Enough for the largest body at 5 Mbit/s.
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// Reading more than this would hold up the other streams on the thread for over a millisecond.
 const MAX_INLINE_BYTES: usize = 256 << 10;
 
@@ -55,11 +46,14 @@ impl Routes {
     }
 
     pub(crate) async fn answer(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
-        let (started, (head, body)) = (Instant::now(), request.into_parts());
+        let (started, (head, mut body)) = (Instant::now(), request.into_parts());
         let (origin, answer) = match self.access.admit(&head.headers) {
-            Ok(origin) => (origin, self.route(head, body).await),
+            Ok(origin) => (origin, self.route(head, &mut body).await),
             Err(error) => (None, Err(error)),
         };
+        if answer.is_err() {
+            body::discard(body);
+        }
         // Messages and paths can quote the request, so neither is logged.
         let error = answer.as_ref().err().map(ApiError::code);
         let mut response = answer.unwrap_or_else(ApiError::into_response);
@@ -74,7 +68,7 @@ impl Routes {
         response
     }
 
-    async fn route(self: Arc<Self>, head: Parts, body: Incoming) -> Result<Response, ApiError> {
+    async fn route(&self, head: Parts, body: &mut Incoming) -> Result<Response, ApiError> {
         let Parts { method, uri, headers, .. } = head;
         let path = uri.path().strip_prefix("/v1").unwrap_or(uri.path()).trim_end_matches('/');
         match (&method, path) {
@@ -86,6 +80,7 @@ impl Routes {
         }
         match (method, path) {
             (Method::POST, "/responses") => self.generate(headers, body, responses::read).await,
+            (Method::POST, "/responses/compact") => self.compact(headers, body).await,
             (Method::POST, "/chat/completions") => self.generate(headers, body, chat::read).await,
             (Method::GET, "/models") => {
                 let profile = self.client.profile();
@@ -106,58 +101,72 @@ impl Routes {
             _ => Err(ApiError::new(
                 StatusCode::NOT_FOUND,
                 "unknown_url",
-                "The gateway serves POST /v1/responses, POST /v1/chat/completions and GET /v1/models.",
+                "The gateway serves POST /v1/responses, /v1/responses/compact and \
+                 /v1/chat/completions, and GET /v1/models.",
             )),
         }
     }
 
     async fn generate<D: Dialect>(
-        self: Arc<Self>,
+        &self,
         headers: HeaderMap,
-        body: Incoming,
+        body: &mut Incoming,
         read: Reader<D>,
     ) -> Result<Response, ApiError> {
-        let Settings { max_body_bytes, max_concurrency, keep_alive, locale, .. } = self.settings;
+        let Settings { keep_alive, locale, .. } = self.settings;
+        let place = self.take_place()?;
+        let (asked, dialect, thread) = self.understand(headers, body, read).await?;
+        let call = Call { turn: self.client.turn(asked.request), dialect, thread, locale, place };
+        let response = match asked.is_streamed {
+            true => call.stream(keep_alive).await,
+            false => call.gather().await,
+        };
+        Ok(naming_dropped(response?, asked.dropped))
+    }
+
+    async fn compact(&self, headers: HeaderMap, body: &mut Incoming) -> Result<Response, ApiError> {
+        let _place = self.take_place()?;
+        let (asked, ..) = self.understand(headers, body, responses::read).await?;
+        let compacted = responses::compact(self.client.clone(), asked.request).await;
+        let compacted =
+            compacted.map_err(|failure| ApiError::of(&failure, self.settings.locale))?;
+        Ok(naming_dropped(compacted, asked.dropped))
+    }
+
+    fn take_place(&self) -> Result<OwnedSemaphorePermit, ApiError> {
         let place = self.places.clone().try_acquire_owned();
-        let place = place.map_err(|_| ApiError::busy(max_concurrency))?;
-        let body = receive(body, max_body_bytes).await?;
+        place.map_err(|_| ApiError::busy(self.settings.max_concurrency))
+    }
+
+    /// Reads a request, and gives it its whole history.
+    async fn understand<D: Dialect>(
+        &self,
+        headers: HeaderMap,
+        body: &mut Incoming,
+        read: Reader<D>,
+    ) -> Result<(Asked, D, Thread), ApiError> {
+        let (limit, memory) = (self.settings.max_body_bytes, self.memory.clone());
+        let body = body::receive(body, limit).await?;
         let is_small =
             body.len() <= MAX_INLINE_BYTES && !headers.contains_key(header::CONTENT_ENCODING);
-        let memory = self.memory.clone();
         let understand = move || {
-            let (mut asked, dialect) = read(&headers, &decode(&headers, body, max_body_bytes)?)?;
+            let (mut asked, dialect) = read(&headers, &body::decode(&headers, body, limit)?)?;
             let thread = memory.resume(&mut asked)?;
             Ok((asked, dialect, thread))
         };
-        let (asked, dialect, thread) = match is_small {
-            true => understand(),
-            false => spawn_blocking(understand).await.unwrap_or_else(|_| {
-                Err(ApiError::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "shutting_down",
-                    "Shutting down.",
-                ))
-            }),
-        }?;
-        let call = Call { turn: self.client.turn(asked.request), dialect, thread, locale, place };
-        let mut response = match asked.is_streamed {
-            true => call.stream(keep_alive).await,
-            false => call.gather().await,
-        }?;
-        if let Some(dropped) = asked.dropped {
-            response.headers_mut().insert(DROPPED_HEADER, dropped);
+        if is_small {
+            return understand();
         }
-        Ok(response)
+        spawn_blocking(understand).await.unwrap_or_else(|_| {
+            Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down", "Shutting down."))
+        })
     }
 }
 
-pub(crate) fn json_response(value: &impl Serialize) -> Response {
-    let mut body = Vec::new();
-    crate::write_json(&mut body, value);
-    let mut response = Response::new(Full::from(body).boxed_unsync());
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+fn naming_dropped(mut response: Response, dropped: Option<HeaderValue>) -> Response {
+    if let Some(dropped) = dropped {
+        response.headers_mut().insert(DROPPED_HEADER, dropped);
+    }
     response
 }
 
@@ -177,40 +186,4 @@ fn preflight(request: &HeaderMap) -> Response {
         headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, wanted.clone());
     }
     response
-}
-
-fn too_large(limit: usize) -> ApiError {
-    let message =
-        format!("The body is over the limit of {limit} bytes. Send fewer or smaller images.");
-    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
-}
-
-async fn receive(body: Incoming, limit: usize) -> Result<Bytes, ApiError> {
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large(limit));
-    }
-    match timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large(limit)),
-        _ => {
-            let message = "The body did not arrive whole.";
-            Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "incomplete_body", message))
-        }
-    }
-}
-
-fn decode(headers: &HeaderMap, body: Bytes, limit: usize) -> Result<Bytes, ApiError> {
-    let refuse = |status, message| Err(ApiError::new(status, "invalid_encoding", message));
-    match headers.get(header::CONTENT_ENCODING).map(HeaderValue::as_bytes) {
-        None | Some(b"identity") => return Ok(body),
-        Some(b"zstd") => {}
-        _ => return refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send the body plain or as zstd."),
-    }
-    let mut plain = Vec::new();
-    let read = |decoder| Read::take(decoder, limit as u64 + 1).read_to_end(&mut plain);
-    match zstd::Decoder::with_buffer(&body[..]).and_then(read) {
-        Ok(length) if length > limit => Err(too_large(limit)),
-        Ok(_) => Ok(plain.into()),
-        Err(_) => refuse(StatusCode::BAD_REQUEST, "The body is not valid zstd."),
-    }
 }

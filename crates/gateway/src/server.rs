@@ -1,12 +1,12 @@
 use std::convert::Infallible;
-use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use futures::FutureExt;
-use holdfast::{Client, Locale};
+use holdfast::Client;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -15,8 +15,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::Key;
 use crate::routes::Routes;
+use crate::{Key, Settings};
 
 /// Room for every allowed request to connect at once.
 const BACKLOG: u32 = 4096;
@@ -24,48 +24,6 @@ const BACKLOG: u32 = 4096;
 const IDLE_CONNECTION: Duration = Duration::from_secs(120);
 /// What is buffered for a slow reader, and the most that a request's headers may take.
 const CONNECTION_BUFFER_BYTES: usize = 128 << 10;
-
-/// How a [`Gateway`] listens, and its limits.
-#[derive(Debug, Clone)]
-pub struct Settings {
-    /// Where to listen. Port 0 takes a free one.
-    pub listen: SocketAddr,
-    /// Names that `Host` may give, beside those of loopback.
-    pub allowed_hosts: Vec<String>,
-    /// Origins that web pages may call from, beside those on loopback.
-    pub allowed_origins: Vec<String>,
-    /// The largest request body, before and after decompression.
-    pub max_body_bytes: usize,
-    /// How many requests may be in progress. One more gets 503.
-    pub max_concurrency: usize,
-    /// How much of past conversations is kept.
-    pub memory_bytes: usize,
-    /// How long a stream is silent before it gets a comment, which commits it to status 200.
-    pub keep_alive: Duration,
-    /// How long requests in progress have to finish at shutdown.
-    pub drain: Duration,
-    /// The language of the backend's failures.
-    pub locale: Locale,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            listen: (Ipv4Addr::LOCALHOST, 8787).into(),
-            allowed_hosts: Vec::new(),
-            allowed_origins: Vec::new(),
-            // Three times the image budget of a request, since images are shrunk after they arrive.
-            max_body_bytes: 64 << 20,
-            max_concurrency: 1024,
-            // About a hundred conversations that fill a context window.
-            memory_bytes: 128 << 20,
-            // Half of the shortest idle timeout that proxies commonly have.
-            keep_alive: Duration::from_secs(15),
-            drain: Duration::from_secs(30),
-            locale: Locale::English,
-        }
-    }
-}
 
 /// A gateway that has its port and is ready to [`serve`](Self::serve).
 pub struct Gateway {
@@ -140,15 +98,8 @@ impl Gateway {
     }
 }
 
-impl Settings {
-    /// What a client on this machine uses in place of `https://api.openai.com/v1`.
-    pub fn base_url(&self) -> String {
-        let mut address = self.listen;
-        match address {
-            _ if !address.ip().is_unspecified() => {}
-            SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-            SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        }
-        format!("http://{address}/v1")
+impl fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gateway").field("address", &self.address).finish_non_exhaustive()
     }
 }

@@ -1,4 +1,5 @@
 use std::convert::Infallible;
+use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -36,13 +37,11 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<Exit> {
     let account = Account::open()?;
     let key = key(&account)?;
-    let settings = Settings {
-        listen: (args.listen, args.port).into(),
-        allowed_hosts: args.allowed_hosts,
-        allowed_origins: args.allowed_origins,
-        locale: locale(),
-        ..Settings::default()
-    };
+    let mut settings = Settings::default();
+    settings.listen = (args.listen, args.port).into();
+    settings.allowed_hosts = args.allowed_hosts;
+    settings.allowed_origins = args.allowed_origins;
+    settings.locale = locale();
     if args.show_key {
         return account.with_client(async |client| show_key(client, &key, &settings)).await;
     }
@@ -97,8 +96,12 @@ fn key(account: &Account) -> Result<Key> {
     }
     let path = account.home.data.join("gateway.key");
     Key::load_or_create(&path).map_err(|error| {
+        let step = match error.kind() {
+            ErrorKind::InvalidData => "Delete the file to get a new key",
+            _ => "Check its folder's space and permissions",
+        };
         Error::failed(format!("{}: {error}", path.display()))
-            .with_hint(format!("Delete the file to get a new key, or set {KEY_VARIABLE}"))
+            .with_hint(format!("{step}, or set {KEY_VARIABLE}"))
     })
 }
 

@@ -10,9 +10,9 @@ use holdfast::{CallKind, Chunk, Finish, FinishReason, Reply, Usage};
 use serde_json::{Value, json};
 
 use super::Stop;
+use crate::body::{Response, json_response};
 use crate::error::ApiError;
 use crate::relay::Dialect;
-use crate::routes::{Response, json_response};
 use crate::write_json;
 
 pub(crate) struct Chat {

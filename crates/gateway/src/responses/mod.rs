@@ -1,12 +1,14 @@
 //! The Responses API, which is nearly the backend's own.
 
+mod compact;
 mod events;
+mod item;
 mod stream;
 
-use holdfast::{Item, ItemKind, Request, Shape, Summary};
+use holdfast::{Item, Request, Shape, Summary};
 use hyper::HeaderMap;
-use serde_json::value::RawValue;
 
+pub(crate) use self::compact::compact;
 use self::stream::Responses;
 use crate::error::ApiError;
 use crate::fields::{Asked, Fields};
@@ -17,6 +19,7 @@ pub(crate) fn read(headers: &HeaderMap, body: &[u8]) -> Result<(Asked, Responses
     fields.refuse("conversation", "use `previous_response_id`")?;
     fields.refuse("prompt", "send the prompt's text as `instructions`")?;
     fields.refuse("background", "wait for the reply, or stream it")?;
+    fields.within("prompt_cache_options", |options| options.refuse("prewarm", "leave it out"))?;
     fields.expect("include", |all: Vec<String>| {
         all.iter().all(|it| it == "reasoning.encrypted_content")
     });
@@ -32,7 +35,7 @@ pub(crate) fn read(headers: &HeaderMap, body: &[u8]) -> Result<(Asked, Responses
             Some(text) if text.get().starts_with('"') => {
                 vec![Item::user(fields.require::<String>("input")?)]
             }
-            _ => fields.list("input", read_item)?,
+            _ => fields.list("input", item::read)?,
         },
         ..Request::default()
     };
@@ -57,25 +60,4 @@ pub(crate) fn read(headers: &HeaderMap, body: &[u8]) -> Result<(Asked, Responses
     }
     let dialect = Responses::new(previous_response_id.clone());
     Ok((Asked { previous_response_id, ..fields.finish(request)? }, dialect))
-}
-
-/// Reads an item, without what the SDKs' helpers add to it, which the backend refuses.
-fn read_item(json: &RawValue) -> serde_json::Result<Item> {
-    let item = Item::from_raw(json.to_owned())?;
-    let mut foreign = Vec::new();
-    match item.kind() {
-        // The backend never finished it, so it knows no such id.
-        ItemKind::Message(_) if item.is_unfinished() => foreign.extend(["id", "status"]),
-        ItemKind::Reasoning | ItemKind::Call(_) => {
-            let fields = item.fields();
-            let is_null = |name: &&str| fields.raw(name).is_some_and(|it| it.get() == "null");
-            foreign.extend(["status", "namespace"].into_iter().filter(is_null));
-            foreign.extend(fields.raw("parsed_arguments").map(|_| "parsed_arguments"));
-        }
-        _ => {}
-    }
-    if foreign.is_empty() {
-        return Ok(item);
-    }
-    item.edit(|fields| foreign.into_iter().for_each(|name| _ = fields.remove(name)))
 }

@@ -12,9 +12,9 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::events::{self, holding, open};
+use crate::body::{Response, json_response};
 use crate::error::ApiError;
 use crate::relay::Dialect;
-use crate::routes::{Response, json_response};
 
 const ITEM_ADDED: &str = "response.output_item.added";
 const ITEM_DONE: &str = "response.output_item.done";

@@ -1,7 +1,9 @@
 use holdfast::Transport;
-use holdfast_gateway::{Key, Settings};
+use holdfast_gateway::Key;
 use holdfast_replay::Script;
 use reqwest::Method;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::support::*;
 
@@ -26,11 +28,10 @@ async fn everything_but_the_health_check_needs_the_key() {
 
 #[tokio::test]
 async fn a_foreign_host_or_origin_is_refused_unless_allowed() {
-    let settings = Settings {
-        allowed_hosts: vec!["Gateway.Example:9".into()],
-        allowed_origins: vec!["https://App.example/".into()],
-        ..Settings::default()
-    };
+    let settings = settings(|it| {
+        it.allowed_hosts = vec!["Gateway.Example:9".into()];
+        it.allowed_origins = vec!["https://App.example/".into()];
+    });
     let rig = Rig::with(Script::new(), Transport::Sse, settings);
     for (name, value, status) in [
         ("host", "localhost:1", 200),
@@ -57,7 +58,7 @@ async fn a_foreign_host_or_origin_is_refused_unless_allowed() {
 
 #[tokio::test]
 async fn a_body_is_limited_before_and_after_decompression() {
-    let settings = Settings { max_body_bytes: 1000, ..Settings::default() };
+    let settings = settings(|it| it.max_body_bytes = 1000);
     let rig = Rig::with(Script::new().text("Hi"), Transport::Sse, settings);
     let post = |body: Vec<u8>, encoding| {
         send(rig.request(Method::POST, CHAT).header("content-encoding", encoding).body(body))
@@ -85,4 +86,21 @@ fn a_key_is_made_once_and_kept_private() {
     assert_eq!(load().unwrap(), "my-key");
     std::fs::write(&path, "\n").unwrap();
     assert!(load().is_err());
+}
+
+#[tokio::test]
+async fn a_client_that_reads_only_after_it_has_sent_everything_gets_its_refusal() {
+    let rig = Rig::with(Script::new(), Transport::Sse, settings(|it| it.max_body_bytes = 1000));
+    let (address, body) = (rig.url.split('/').nth(2).unwrap(), vec![b' '; 32 << 20]);
+    for (key, status) in [("wrong", b"HTTP/1.1 401"), (KEY, b"HTTP/1.1 413")] {
+        let head = format!(
+            "POST /responses HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {key}\r\n\
+             content-length: {}\r\n\r\n",
+            body.len()
+        );
+        let (mut stream, mut answer) = (TcpStream::connect(address).await.unwrap(), [0; 12]);
+        stream.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
+        stream.read_exact(&mut answer).await.unwrap();
+        assert_eq!(&answer, status);
+    }
 }

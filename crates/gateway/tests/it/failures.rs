@@ -51,7 +51,7 @@ async fn a_request_that_does_not_stream_is_retried_wherever_it_broke() {
 #[tokio::test]
 async fn a_keep_alive_commits_a_slow_stream_and_its_failure_comes_inside() {
     let slow = Script::new().pause(Duration::from_millis(300)).failed("insufficient_quota", "No.");
-    let settings = Settings { keep_alive: Duration::from_millis(20), ..Settings::default() };
+    let settings = settings(|it| it.keep_alive = Duration::from_millis(20));
     let rig = Rig::with([slow.clone(), slow], Transport::Sse, settings);
     for (path, pointer) in [(CHAT, "/error/code"), (RESPONSES, "/response/error/code")] {
         let answer = rig.ask(path, true).await;

@@ -30,8 +30,7 @@ async fn a_client_that_leaves_cancels_its_request_at_any_stage() {
 #[tokio::test]
 async fn a_request_past_the_limit_is_told_to_come_back() {
     let turns = [Script::new().open_text("Some").stall(), Script::new().text("Hi").completed()];
-    let rig =
-        Rig::with(turns, Transport::Sse, Settings { max_concurrency: 1, ..Settings::default() });
+    let rig = Rig::with(turns, Transport::Sse, settings(|it| it.max_concurrency = 1));
     let first = rig.open(CHAT).await;
     let refused = rig.ask(CHAT, true).await;
     assert_eq!(refused.error(), (503, "gateway_busy".into()));
@@ -59,7 +58,7 @@ async fn a_reader_that_stops_holds_up_only_its_own_stream() {
 async fn shutdown_lets_streams_finish_until_the_drain_is_over() {
     let slow = Script::new().text("One").pause(Duration::from_millis(200)).text("Two").completed();
     let turns = [Script::new().open_text("Never").stall(), slow];
-    let settings = Settings { drain: Duration::from_secs(2), ..Settings::default() };
+    let settings = settings(|it| it.drain = Duration::from_secs(2));
     let mut rig = Rig::with(turns, Transport::Sse, settings);
     let (endless, finishing) = (rig.open(CHAT).await, rig.open(CHAT).await);
     rig.stop.take();

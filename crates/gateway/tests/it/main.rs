@@ -3,6 +3,7 @@
 
 mod access;
 mod chat;
+mod compact;
 mod corpus;
 mod failures;
 mod lifecycle;

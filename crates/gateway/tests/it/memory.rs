@@ -1,5 +1,4 @@
 use holdfast::Transport;
-use holdfast_gateway::Settings;
 use holdfast_replay::{Received, Script, Turn};
 use serde_json::{Value, json};
 
@@ -111,7 +110,7 @@ async fn an_edited_history_is_sent_as_edited_and_each_branch_keeps_its_own_past(
 
 #[tokio::test]
 async fn the_least_recent_conversation_is_forgotten_and_its_socket_closed() {
-    let settings = Settings { memory_bytes: 25_000, ..Settings::default() };
+    let settings = settings(|it| it.memory_bytes = 25_000);
     let turns = ["a", "b", "c", "d", "e"].map(|name| thinks(name, "Ok"));
     let rig = Rig::with(turns, Transport::WebSocketCached, settings);
     let mut ids = Vec::new();

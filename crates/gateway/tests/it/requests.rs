@@ -156,3 +156,38 @@ async fn a_clients_own_compaction_passes_through_and_comes_once() {
     assert_eq!(answer.of_type("response.output_item.done").len(), 1);
     assert_eq!(answer.last()["response"]["output"][0]["encrypted_content"], "opaque");
 }
+
+#[tokio::test]
+async fn what_the_sdks_add_to_a_replys_items_is_not_sent_back() {
+    let rig = Rig::new(Script::new().text("Hi"));
+    let text = json!({"type": "output_text", "text": "null", "annotations": []});
+    let message = json!({"type": "message", "role": "assistant", "content": [text]});
+    let call = json!({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"});
+    let result = json!({"type": "function_call_output", "call_id": "c", "output": "1"});
+    let clean = json!([message, call, result]);
+    let mut input = clean.clone();
+    input[0]["content"][0]["parsed"] = json!({"name": "bowline"});
+    input[0]["content"][0]["logprobs"] = json!(null);
+    input[0]["phase"] = json!(null);
+    input[1]["async_"] = json!(null);
+    input[1]["parsed_arguments"] = json!({});
+    rig.post(RESPONSES, json!({"input": input})).await;
+    assert_eq!(rig.sent()["input"], clean);
+}
+
+#[tokio::test]
+async fn a_prewarm_or_half_an_emoji_is_refused_by_name_and_costs_no_request() {
+    let rig = Rig::new(Script::new());
+    for (body, words) in [
+        (
+            r#"{"input":"Hi","prompt_cache_options":{"prewarm":true}}"#,
+            "`prompt_cache_options.prewarm`",
+        ),
+        (r#"{"input":"Hi \ud83d"}"#, "`input`: a string holds half of a surrogate pair"),
+        (r#"{"input":"\ude00 Hi"}"#, "`input`: a string holds half of a surrogate pair"),
+    ] {
+        let answer = send(rig.request(reqwest::Method::POST, RESPONSES).body(body)).await;
+        assert!(answer.status == 400 && answer.body.contains(words), "{}", answer.body);
+    }
+    assert_eq!(rig.backend.request_count(), 0);
+}

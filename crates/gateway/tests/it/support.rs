@@ -36,7 +36,7 @@ impl Rig {
     pub(crate) fn with(
         turns: impl Into<Recording>,
         transport: Transport,
-        settings: Settings,
+        mut settings: Settings,
     ) -> Self {
         let backend = Backend::start(turns).unwrap();
         let config = Config {
@@ -48,7 +48,7 @@ impl Rig {
             ..Config::default()
         };
         let client = Client::new(&config, AccessToken::new(made_up_token())).unwrap();
-        let settings = Settings { listen: ([127, 0, 0, 1], 0).into(), ..settings };
+        settings.listen.set_port(0);
         let gateway = Gateway::bind(client, &KEY.parse().unwrap(), settings).unwrap();
         let (stop, stopped) = oneshot::channel();
         Self {
@@ -80,6 +80,12 @@ impl Rig {
     pub(crate) fn sent(&self) -> Value {
         self.backend.requests().last().unwrap().json()
     }
+}
+
+pub(crate) fn settings(change: impl FnOnce(&mut Settings)) -> Settings {
+    let mut settings = Settings::default();
+    change(&mut settings);
+    settings
 }
 
 pub(crate) fn hello(path: &str, stream: bool) -> Value {
