@@ -104,3 +104,18 @@ impl From<holdfast_replay::RecordingError> for Error {
         Self::bad_input(error)
     }
 }
+
+impl From<holdfast::session_log::Error> for Error {
+    fn from(error: holdfast::session_log::Error) -> Self {
+        match error {
+            holdfast::session_log::Error::Missing(ref name) => Self::bad_input(
+                locale().pick(error.to_string(), format!("没有名为 {name:?} 的会话")),
+            )
+            .with_hint(locale().pick(
+                "`holdfast session list` shows the sessions",
+                "`holdfast session list` 可列出所有会话",
+            )),
+            error => Failure::from(error).into(),
+        }
+    }
+}

@@ -3,19 +3,38 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use holdfast::{RawObject, Schema, Tool};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
+use crate::terminal::{Label, locale, say};
 
 /// Several times the text that the largest context window holds.
 const MAX_TEXT_MIB: u64 = 32;
 
+/// Longer than most commands take to fill a pipe, and short enough that nobody gives up first.
+const PIPE_PATIENCE: Duration = Duration::from_secs(3);
+
 /// What was piped in; nothing, if stdin is a terminal.
 pub(crate) fn piped() -> Result<String> {
-    if io::stdin().is_terminal() { Ok(String::new()) } else { text("stdin", io::stdin()) }
+    if io::stdin().is_terminal() {
+        return Ok(String::new());
+    }
+    let (_reading, ended) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if ended.recv_timeout(PIPE_PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            say(Label::Note, locale().pick(
+                "Waiting for stdin to end. If nothing is piped in, close it, as with `</dev/null`",
+                "正在等待标准输入结束。如果没有管道输入，请关闭它，如 `</dev/null`",
+            ));
+        }
+    });
+    text("stdin", io::stdin())
 }
 
 pub(crate) fn file(path: &Path) -> Result<String> {

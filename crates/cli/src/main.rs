@@ -8,6 +8,7 @@ mod hints;
 mod home;
 mod input;
 mod printer;
+mod progress;
 mod recording;
 mod settings;
 mod stop_signal;

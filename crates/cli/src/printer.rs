@@ -8,8 +8,8 @@ use holdfast::session::{Event, Turn};
 use holdfast::{BlockKind, Chunk, FinishReason, Reply};
 
 use crate::error::{Error, Exit, Result};
-use crate::hints;
 use crate::terminal::{self, Label, inert, locale, say};
+use crate::{hints, progress};
 
 pub(crate) struct Printer {
     json: bool,
@@ -51,7 +51,7 @@ impl Printer {
 
     fn push(&mut self, event: Event) -> io::Result<()> {
         let Event::Chunk(chunk) = event else {
-            return self.out.flush().map(|()| crate::commands::session::announce(&event));
+            return self.out.flush().map(|()| progress::announce(&event));
         };
         match &chunk {
             _ if self.json => {}

@@ -12,6 +12,12 @@ pub(crate) struct StopSignal(Signal, Signal);
 #[cfg(windows)]
 pub(crate) struct StopSignal(CtrlC, CtrlBreak);
 
+pub(crate) enum Stop {
+    /// Ctrl-C, which the terminal sends to our children too.
+    Interrupt,
+    Terminate,
+}
+
 impl StopSignal {
     /// From now on, a signal waits for [`next`](Self::next) and does not end the process.
     pub(crate) fn listen() -> io::Result<Self> {
@@ -21,10 +27,10 @@ impl StopSignal {
         return Ok(Self(ctrl_c()?, ctrl_break()?));
     }
 
-    pub(crate) async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) -> Stop {
         tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
+            _ = self.0.recv() => Stop::Interrupt,
+            _ = self.1.recv() => Stop::Terminate,
         }
     }
 }

@@ -6,7 +6,7 @@ use holdfast_replay::{Backend, Fault, Matching, Recording};
 use crate::account::Account;
 use crate::error::{Error, Exit, Result};
 use crate::recording;
-use crate::stop_signal::StopSignal;
+use crate::stop_signal::{Stop, StopSignal};
 use crate::terminal::{Label, print, say};
 use crate::user_command::UserCommand;
 
@@ -90,11 +90,20 @@ async fn serve(args: &Args, url: &str, command: fn(&UserCommand, &str) -> Comman
         return Ok(Exit::Success);
     }
     let mut command = tokio::process::Command::from(command(&args.client, url));
-    tokio::select! {
-        status = command.kill_on_drop(true).status() => {
-            let status = status.map_err(|error| args.client.did_not_start(&error))?;
-            Ok(if status.success() { Exit::Success } else { Exit::Failed })
+    let child = command.kill_on_drop(true).spawn();
+    let mut child = child.map_err(|error| args.client.did_not_start(&error))?;
+    let mut if_it_fails = Exit::Failed;
+    loop {
+        tokio::select! {
+            biased;
+            stop = stop.next() => match stop {
+                // The command has it too, and may clean up or carry on.
+                Stop::Interrupt => if_it_fails = Exit::Cancelled,
+                Stop::Terminate => return Ok(Exit::Cancelled),
+            },
+            status = child.wait() => {
+                return Ok(if status?.success() { Exit::Success } else { if_it_fails });
+            }
         }
-        () = stop.next() => Ok(Exit::Cancelled),
     }
 }

@@ -9,7 +9,7 @@ mod mock;
 mod models;
 mod replay;
 mod serve;
-pub(crate) mod session;
+mod session;
 mod status;
 mod usage;
 

@@ -44,6 +44,11 @@ pub(crate) async fn run(format: Format) -> Result<Exit> {
     let source = if has_own_token { " (HOLDFAST_ACCESS_TOKEN)" } else { "" };
     print(format_args!("{}{source}", locale().pick(headline.0, headline.1)))?;
     let reset = resets_at.map(|at| format!(", {}", clock::resets(at))).unwrap_or_default();
+    let in_chinese = match quota {
+        QuotaState::Exhausted { .. } => "已用完",
+        QuotaState::Unknown => "未知",
+        _ => "最近一次请求成功",
+    };
     for (label, value) in [
         (locale().pick("E-mail:  ", "邮箱："), identity.email),
         (locale().pick("Account: ", "账号："), identity.account_id),
@@ -51,7 +56,7 @@ pub(crate) async fn run(format: Format) -> Result<Exit> {
         (locale().pick("Expires: ", "到期："), expires_at.map(clock::local)),
         (
             locale().pick("Quota:   ", "额度："),
-            signed_in.then(|| quota.as_str().to_owned() + &reset),
+            signed_in.then(|| locale().pick(quota.as_str(), in_chinese).to_owned() + &reset),
         ),
     ] {
         value.map(|value| print(format_args!("{label}{value}"))).transpose()?;

@@ -77,6 +77,17 @@ fn a_failure_is_told_in_the_language_of_the_locale() {
 }
 
 #[test]
+fn everyday_messages_are_in_the_language_of_the_locale() {
+    let mut user = User::with_token(says("Hi"));
+    user.variables.push(("LANG", "zh_CN.UTF-8".into()));
+    if cfg!(target_os = "linux") {
+        assert!(user.run("ask").contains("错误: 没有要提问的内容"));
+        assert!(user.run("session show s").contains("没有名为 \"s\" 的会话"));
+        assert!(user.run("status").contains("额度：未知"));
+    }
+}
+
+#[test]
 fn control_sequences_stay_text() {
     let hostile = "a\x1b]52;c;x\x07b\u{9b}2J\rc\x7f";
     let user = User::with_token([
@@ -176,4 +187,14 @@ fn an_image_is_attached_by_its_bytes() {
     assert_eq!(user.run("ask What --image dot.txt"), "exit 0\nA dot\n");
     let image = &user.backend.requests()[0].json()["input"][0]["content"][1];
     assert!(image["image_url"].as_str().unwrap().starts_with("data:image/"), "{image}");
+}
+
+#[test]
+fn an_open_stdin_is_named_as_the_wait_and_a_lone_dash_stands_for_it() {
+    let user = User::with_token(says("Hi"));
+    let mut ask = Dialogue::start(user.command("ask -"));
+    ask.word_starting("`</dev/null`");
+    std::io::Write::write_all(&mut ask.child.stdin.take().unwrap(), b"Name a knot").unwrap();
+    ask.end(0);
+    assert_eq!(user.backend.requests()[0].full_input()[0]["content"][0]["text"], "Name a knot");
 }

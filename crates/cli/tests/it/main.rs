@@ -9,4 +9,5 @@ mod reports;
 mod serve;
 mod session;
 mod sign_in;
+mod socks;
 mod support;

@@ -52,3 +52,31 @@ fn a_sweep_judges_the_users_own_command() {
             .starts_with("exit 2\n! error: cannot run `./gone`")
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_is_left_to_the_command_that_mock_runs() {
+    use std::os::unix::process::CommandExt;
+
+    let user = User::with_token(says("Unused"));
+    user.save("knot", says("Hi").to_sse());
+    // As a terminal does, this signals a whole process group, which is the test's own.
+    let script = "trap 'sleep 0.3; echo cleaned up; exit 1' INT; kill -INT 0; sleep 9";
+    let mut mock = user.command("mock knot -- /bin/sh -c");
+    let output = mock.arg(script).process_group(0).output().unwrap();
+    assert_eq!(show(&output), "exit 130\ncleaned up\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_recording_that_runs_out_of_room_keeps_its_whole_turns() {
+    let user = User::with_token([says("Short"), says(&"Long ".repeat(1000))]);
+    let holdfast = env!("CARGO_BIN_EXE_holdfast");
+    let script = "trap '' XFSZ; ulimit -f 32; \
+                  exec \"$0\" mock --record knots -- /bin/sh -c '\"$0\" ask 1; \"$0\" ask 2' \"$0\"";
+    let (mut limited, plain) = (std::process::Command::new("/bin/sh"), user.command(""));
+    limited.env_clear().envs(plain.get_envs().filter_map(|(name, it)| Some((name, it?))));
+    let output = limited.current_dir(&user.home).args(["-c", script, holdfast]).output().unwrap();
+    assert!(show(&output).contains("! error: knots: File too large"), "{}", show(&output));
+    assert_eq!(user.run("replay knots"), "exit 0\nShort\n");
+}

@@ -36,6 +36,11 @@ fn serve_names_a_bad_flag_key_or_port() {
     assert!(user.run("serve --allow-host *").contains("expected one name"));
     let taken = user.run(&format!("serve --port {}", user.backend.address().port()));
     assert!(taken.starts_with("exit 1\n! error: cannot listen on 127.0.0.1:"), "{taken}");
+    user.save("gateway.key", "");
+    assert!(user.run("serve").contains("hint: Delete the file"));
+    let key = user.home.path().join("gateway.key");
+    std::fs::remove_file(&key).and_then(|()| std::fs::create_dir(&key)).unwrap();
+    assert!(user.run("serve").contains("hint: Check its folder"));
     user.variables.push(("HOLDFAST_GATEWAY_KEY", "two words".into()));
     assert!(user.run("serve").starts_with("exit 2\n! error: HOLDFAST_GATEWAY_KEY: a key is"));
 }

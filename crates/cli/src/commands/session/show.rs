@@ -5,9 +5,10 @@ use holdfast::session_log::{Entry, Log};
 use holdfast::{Item, ItemKind};
 use serde::Serialize;
 
-use super::{Format, explain};
+use super::Format;
 use crate::clock;
 use crate::error::Result;
+use crate::progress::explain;
 use crate::terminal::{locale, print, print_json};
 
 #[derive(Serialize)]
