@@ -97,7 +97,9 @@ impl Item {
     /// # Errors
     /// If it is not an object, or a kind that Holdfast knows has a field of the wrong type.
     pub fn parse(json: &str) -> Result<Self, serde_json::Error> {
-        Self::from_raw(serde_json::from_str(json)?)
+        let json = json.trim_matches([' ', '\t', '\r', '\n']);
+        // Reading the facts checks the syntax of the whole.
+        Ok(Self::new(json.into(), read::facts(json)?))
     }
 
     /// As [`parse`](Self::parse), for JSON that is already checked.

@@ -4,8 +4,9 @@ use json_escape_simd::escape;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::read::{Fields, text};
+use super::read::{Fields, Text, text};
 use super::{Item, ItemKind, Role};
+use crate::RawObject;
 
 /// A piece of a message, a tool output or a reasoning summary.
 #[derive(Debug, Clone)]
@@ -60,37 +61,54 @@ pub(super) fn read_parts(field: Option<&RawValue>) -> serde_json::Result<Vec<Par
     let Some(raw) = field else { return Ok(Vec::new()) };
     match raw.get().as_bytes().first() {
         Some(b'"') => Ok(vec![Part::Text(text(raw)?)]),
-        Some(b'[') => {
-            serde_json::from_str::<Vec<&RawValue>>(raw.get())?.into_iter().map(read_part).collect()
-        }
+        Some(b'[') => match known_parts(raw) {
+            Some(parts) => Ok(parts),
+            None => Vec::<&RawValue>::deserialize(raw)?.into_iter().map(read_part).collect(),
+        },
         _ => Ok(vec![Part::Other(raw)]),
     }
 }
 
-fn read_part(raw: &RawValue) -> serde_json::Result<Part<'_>> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, bound(deserialize = "'de: 'a"))]
-    struct PartFields<'a> {
-        r#type: &'a str,
-        text: Option<&'a RawValue>,
-        refusal: Option<&'a RawValue>,
-        image_url: Option<&'a RawValue>,
-        detail: Option<&'a RawValue>,
-    }
+/// Nearly every list holds only kinds that are known, and then one pass over its text is enough.
+fn known_parts(list: &RawValue) -> Option<Vec<Part<'_>>> {
+    Vec::<PartFields<'_>>::deserialize(list).ok()?.into_iter().map(PartFields::known).collect()
+}
 
-    let part: PartFields<'_> = serde_json::from_str(raw.get()).unwrap_or_default();
-    Ok(match part {
-        PartFields {
-            r#type: "input_text" | "output_text" | "summary_text",
-            text: Some(raw),
-            ..
-        } => Part::Text(text(raw)?),
-        PartFields { r#type: "refusal", refusal: Some(raw), .. } => Part::Refusal(text(raw)?),
-        PartFields { r#type: "input_image", image_url: Some(raw), detail, .. } => {
-            Part::Image { url: text(raw)?, detail: detail.map(text).transpose()? }
+fn read_part(raw: &RawValue) -> serde_json::Result<Part<'_>> {
+    match PartFields::deserialize(raw) {
+        Ok(fields) => Ok(fields.known().unwrap_or(Part::Other(raw))),
+        Err(error) => {
+            let fields = RawObject::deserialize(raw).unwrap_or_default();
+            let is_known = fields.get("type").is_some_and(|kind| KNOWN_KINDS.contains(&kind));
+            if is_known { Err(error) } else { Ok(Part::Other(raw)) }
         }
-        _ => Part::Other(raw),
-    })
+    }
+}
+
+const KNOWN_KINDS: [&str; 5] =
+    ["input_text", "output_text", "summary_text", "refusal", "input_image"];
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct PartFields<'a> {
+    r#type: &'a str,
+    text: Option<Text<'a>>,
+    refusal: Option<Text<'a>>,
+    image_url: Option<Text<'a>>,
+    detail: Option<Text<'a>>,
+}
+
+impl<'a> PartFields<'a> {
+    fn known(self) -> Option<Part<'a>> {
+        Some(match self.r#type {
+            "input_text" | "output_text" | "summary_text" => Part::Text(self.text?.0),
+            "refusal" => Part::Refusal(self.refusal?.0),
+            "input_image" => {
+                Part::Image { url: self.image_url?.0, detail: self.detail.map(|it| it.0) }
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// The parts as a JSON list, between `before` and `after`. Escaping is most of the cost of building
@@ -123,6 +141,27 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn an_unknown_part_is_kept_and_a_known_one_must_be_well_formed() {
+        let read = |part: Value| {
+            let content = json!([{"type": "input_text", "text": "a\n"}, part]);
+            let item =
+                Item::parse(&json!({"role": "user", "content": content}).to_string()).ok()?;
+            assert_eq!(item.sizes().text, item.text().len());
+            Some((item.text(), matches!(item.parts()[1], Part::Other(_))))
+        };
+        assert_eq!(read(json!({"type": "input_text", "text": "b"})), Some(("a\nb".into(), false)));
+        assert_eq!(read(json!({"type": "input_text", "text": 1})), None);
+        for unknown in [
+            json!({"type": "future", "text": {"b": 1}}),
+            json!({"type": "input_image", "file_id": "f"}),
+            json!({"type": 1}),
+            json!(1),
+        ] {
+            assert_eq!(read(unknown), Some(("a\n".into(), true)));
+        }
+    }
 
     #[test]
     fn any_text_is_written_as_serde_would_write_it() {

@@ -69,10 +69,10 @@ impl<'a> Fields<'a> {
 }
 
 /// A JSON string's text, borrowed unless it has escapes.
-pub(super) fn text(raw: &RawValue) -> serde_json::Result<Cow<'_, str>> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+#[derive(Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
+pub(super) fn text(raw: &RawValue) -> serde_json::Result<Cow<'_, str>> {
     serde_json::from_str(raw.get()).map(|Text(text)| text)
 }
 
