@@ -36,6 +36,7 @@ pub struct AttemptId(u64);
 /// A way to sign in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Method {
     /// In a browser that comes back to this machine; by device code if no port is free for that.
     Browser,

@@ -28,6 +28,7 @@ pub struct Job {
 
 /// What a job is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Goal {
     /// A reply, after a compaction if one is due.
     #[default]

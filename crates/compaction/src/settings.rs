@@ -21,6 +21,7 @@ pub struct Settings {
 /// What replaces a history.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Strategy {
     /// An ordinary request that ends in a trigger, answered with one checkpoint item.
     #[default]
@@ -42,6 +43,7 @@ impl Strategy {
 /// What a limit counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Scope {
     /// The whole context.
     #[default]
@@ -52,6 +54,7 @@ pub enum Scope {
 
 /// A model's thresholds in tokens. One that is unknown is `u64::MAX`, and so is never reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Limits {
     /// Where a compaction is due, counted in the settings' scope.
     pub compact_at: u64,

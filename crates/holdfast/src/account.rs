@@ -43,7 +43,7 @@ impl Account {
             match observation {
                 Observation::Success => quota.observe_success(SystemTime::now()),
                 Observation::Quota(failure) => quota.observe_failure(failure, SystemTime::now()),
-                Observation::Recovery(_) => {}
+                _ => {}
             }
         })
     }

@@ -61,9 +61,9 @@ enum Stage {
 impl Turn {
     pub(crate) fn new(client: Client, request: Request) -> Self {
         let recovery = match (request.purpose, &request.schema) {
-            (Purpose::Side | Purpose::Compaction, _) => Recovery::Withhold,
-            (Purpose::Turn, Some(_)) => Recovery::Off,
             (Purpose::Turn, None) => client.0.policy.recovery,
+            (Purpose::Turn, Some(_)) => Recovery::Off,
+            _ => Recovery::Withhold,
         };
         Self {
             guard: Box::new(Guard::new(Policy { recovery, ..client.0.policy.clone() })),

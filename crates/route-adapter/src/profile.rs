@@ -24,6 +24,7 @@ pub struct Settings {
 
 words! {
     /// How long the backend is asked to cache a prompt.
+    #[non_exhaustive]
     CacheRetention {
         /// Requests carry no cache key.
         None = "none",

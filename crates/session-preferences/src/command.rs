@@ -6,6 +6,7 @@ use crate::{Change, Error, Preferences, SessionPreferences};
 
 /// What follows `/codex`. It acts on the session that it was typed in, and no other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Command {
     /// Show the preferences.
     Status,

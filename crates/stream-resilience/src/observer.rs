@@ -5,6 +5,7 @@ use holdfast_types::Failure;
 
 /// Something worth noting about how a turn ended.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub enum Observation<'a> {
     /// The backend finished the reply.
     Success,

@@ -34,6 +34,7 @@ impl Default for Policy {
 
 /// What becomes of a reply that breaks off after some text, with no tool call begun.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Recovery {
     /// It ends as `interrupted`, with its text.
     Keep,

@@ -9,10 +9,10 @@ use crate::{Cause, Code, Locale, messages};
 /// A classified failure: safe to show, cheap to clone.
 ///
 /// Branch on [`code`](Self::code) or [`cause`](Self::cause), never on the message.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Failure(Arc<Facts>);
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Facts {
     cause: Cause,
     reason: Option<String>,
@@ -208,6 +208,14 @@ struct FailureJson {
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
         Self::new(cause)
+    }
+}
+
+/// Short, since this is what `unwrap` and a `main` that returns an error print.
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({:?}): {self}", self.code(), self.cause())?;
+        self.request_id().map_or(Ok(()), |id| write!(f, " [request {id}]"))
     }
 }
 

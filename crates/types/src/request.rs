@@ -1,5 +1,7 @@
+use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::object::raw_json;
 use crate::word::words;
 use crate::{Headers, Item, Tool, ToolChoice};
 
@@ -68,8 +70,16 @@ pub struct Schema {
     pub strict: bool,
 }
 
+impl Schema {
+    /// A schema that the backend enforces. A struct or a [`RawValue`] keeps its order.
+    pub fn new(name: impl Into<String>, schema: &(impl Serialize + ?Sized)) -> Self {
+        Self { name: name.into(), schema: raw_json(schema), strict: true }
+    }
+}
+
 /// What a reply is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Purpose {
     /// The conversation's next step. A reply that is cut off is still worth keeping.
     #[default]
@@ -82,6 +92,7 @@ pub enum Purpose {
 
 words! {
     /// How hard the model thinks. Each model accepts some of these.
+    #[non_exhaustive]
     Effort {
         /// No reasoning.
         None = "none",
@@ -102,6 +113,7 @@ words! {
 
 words! {
     /// How much of the reasoning is summarised.
+    #[non_exhaustive]
     Summary {
         /// The model decides.
         Auto = "auto",
@@ -116,6 +128,7 @@ words! {
 
 words! {
     /// How long the answer runs.
+    #[non_exhaustive]
     Verbosity {
         /// Short.
         Low = "low",
@@ -128,6 +141,7 @@ words! {
 
 words! {
     /// How a request travels.
+    #[non_exhaustive]
     Transport {
         /// A cached WebSocket, falling back to SSE before any output.
         Auto = "auto",
@@ -142,6 +156,7 @@ words! {
 
 words! {
     /// The layout of a request's body.
+    #[non_exhaustive]
     Shape {
         /// The shape that every model takes, with parallel tool calls.
         Plain = "plain",

@@ -43,6 +43,7 @@ impl AccessToken {
 
 /// What a token says of itself. The signature is not checked, so never authorize on these.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Claims {
     /// The ChatGPT workspace.
     pub account_id: Option<String>,

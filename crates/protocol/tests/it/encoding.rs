@@ -19,12 +19,12 @@ fn with_tools() -> Request {
 
 #[test]
 fn every_setting_has_its_field() {
-    let schema = serde_json::from_str(r#"{"z":1,"a":2}"#).unwrap();
+    let schema: &serde_json::value::RawValue = serde_json::from_str(r#"{"z":1,"a":2}"#).unwrap();
     let request = Request {
         effort: Some(Effort::ExtraHigh),
         summary: Some(Summary::Concise),
         verbosity: Some(Verbosity::Low),
-        schema: Some(Schema { name: "s".into(), schema, strict: true }),
+        schema: Some(Schema::new("s", schema)),
         fast: Some(true),
         cache_key: Some("k".into()),
         max_output_tokens: Some(1),

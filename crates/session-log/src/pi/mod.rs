@@ -56,6 +56,7 @@ pub enum Base<'b> {
 
 /// Why a checkpoint is never sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Flaw {
     /// It breaks its format's rules, or has a version that is not known.
     Malformed,

@@ -82,6 +82,7 @@ words! {
 
 /// How much an item holds, in bytes unless it says otherwise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Sizes {
     /// Text, as UTF-8: a message's or an output's parts, a summary, or a call's arguments.
     pub text: usize,
