@@ -10,8 +10,6 @@ use serde_json::value::RawValue;
 
 use crate::error::ApiError;
 
-/// The smallest token limit that the backend takes.
-const MIN_OUTPUT_TOKENS: u64 = 16;
 /// More than either API defines, and little enough for any client to read as one header.
 const MAX_NAMES_SHOWN: usize = 48;
 const MAX_NAME_CHARS: usize = 64;
@@ -103,10 +101,6 @@ impl<'a> Fields<'a> {
                 Err(ApiError::field(self.path(name), "unsupported_parameter", problem))
             }
         }
-    }
-
-    pub(crate) fn token_limit(&mut self, name: &str) -> Result<Option<u64>, ApiError> {
-        Ok(self.take::<u64>(name)?.map(|limit| limit.max(MIN_OUTPUT_TOKENS)))
     }
 
     /// Reads `text.format` or `response_format`, which nests the same fields one level deeper.

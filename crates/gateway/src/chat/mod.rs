@@ -24,13 +24,13 @@ pub(crate) fn read(_: &HeaderMap, body: &[u8]) -> Result<(Asked, Chat), ApiError
     if input.is_empty() {
         return Err(ApiError::field("messages", "missing_required_parameter", "is required"));
     }
-    let older_limit = fields.token_limit("max_tokens")?;
+    let older_limit = fields.take("max_tokens")?;
     let request = Request {
         input,
         effort: fields.take("reasoning_effort")?,
         verbosity: fields.take("verbosity")?,
         schema: fields.within("response_format", |format| format.format())?.flatten(),
-        max_output_tokens: fields.token_limit("max_completion_tokens")?.or(older_limit),
+        max_output_tokens: fields.take("max_completion_tokens")?.or(older_limit),
         ..Request::default()
     };
     let stop = Stop::read(fields.raw("stop"))?;

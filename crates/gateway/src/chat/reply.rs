@@ -6,7 +6,8 @@
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
-use holdfast::{CallKind, Chunk, Finish, FinishReason, Reply, Usage};
+use holdfast::protocol::Frame;
+use holdfast::{CallKind, Chunk, Finish, FinishReason, Item, ItemKind, Part, Reply, Usage};
 use serde_json::{Value, json};
 
 use super::Stop;
@@ -14,6 +15,9 @@ use crate::body::{Response, json_response};
 use crate::error::ApiError;
 use crate::relay::Dialect;
 use crate::write_json;
+
+/// Each summary opens with a title, which would otherwise run on from the one before.
+const BETWEEN_SUMMARIES: &str = "\n\n";
 
 pub(crate) struct Chat {
     /// The fields that every chunk repeats.
@@ -24,6 +28,7 @@ pub(crate) struct Chat {
     wants_usage: bool,
     usage: Option<Usage>,
     has_begun: bool,
+    has_reasoned: bool,
 }
 
 impl Chat {
@@ -34,7 +39,7 @@ impl Chat {
         });
         let prefix =
             format!("data: {},\"choices\":[", head.to_string().trim_end_matches('}')).into();
-        Self { head, prefix, stop, wants_usage, usage: None, has_begun: false }
+        Self { head, prefix, stop, wants_usage, usage: None, has_begun: false, has_reasoned: false }
     }
 
     fn write_text(&mut self, field: &str, text: &str, out: &mut Vec<u8>) {
@@ -85,6 +90,12 @@ impl Chat {
 }
 
 impl Dialect for Chat {
+    fn handle_frame(&mut self, frame: Frame, out: &mut Vec<u8>) {
+        if self.has_reasoned && frame.event_type == "response.reasoning_summary_part.added" {
+            self.write_text("reasoning_content", BETWEEN_SUMMARIES, out);
+        }
+    }
+
     fn handle_chunk(&mut self, chunk: Chunk, out: &mut Vec<u8>) -> ControlFlow<()> {
         match chunk {
             Chunk::Usage(usage) => self.usage = Some(usage),
@@ -94,7 +105,10 @@ impl Dialect for Chat {
                 self.write_text("content", &text, out);
             }
             Chunk::RefusalDelta { text, .. } => self.write_text("refusal", &text, out),
-            Chunk::ReasoningDelta { text, .. } => self.write_text("reasoning_content", &text, out),
+            Chunk::ReasoningDelta { text, .. } => {
+                self.has_reasoned = true;
+                self.write_text("reasoning_content", &text, out);
+            }
             _ => {}
         }
         if self.stop.is_reached { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -131,7 +145,8 @@ impl Dialect for Chat {
             "refusal": (!reply.refusal.is_empty()).then_some(reply.refusal),
         });
         if !reply.reasoning.is_empty() {
-            message["reasoning_content"] = reply.reasoning.into();
+            message["reasoning_content"] =
+                summaries(&reply.finish).unwrap_or(reply.reasoning).into();
         }
         if !calls.is_empty() {
             message["tool_calls"] = calls.into();
@@ -146,6 +161,15 @@ impl Dialect for Chat {
         }
         json_response(&completion)
     }
+}
+
+fn summaries(finish: &Finish) -> Option<String> {
+    let thoughts = finish.items.iter().filter(|item| item.kind() == ItemKind::Reasoning);
+    let texts = Vec::from_iter(thoughts.flat_map(Item::parts).filter_map(|part| match part {
+        Part::Text(text) => Some(text),
+        _ => None,
+    }));
+    (!texts.is_empty()).then(|| texts.join(BETWEEN_SUMMARIES))
 }
 
 fn describe(usage: Usage) -> Value {

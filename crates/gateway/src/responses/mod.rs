@@ -30,7 +30,7 @@ pub(crate) fn read(headers: &HeaderMap, body: &[u8]) -> Result<(Asked, Responses
         shape: header("x-openai-internal-codex-responses-lite").map(|_| Shape::Lite),
         turn_metadata: header("x-codex-turn-metadata").map(str::to_owned),
         system: fields.take("instructions")?,
-        max_output_tokens: fields.token_limit("max_output_tokens")?,
+        max_output_tokens: fields.take("max_output_tokens")?,
         input: match body.raw("input") {
             Some(text) if text.get().starts_with('"') => {
                 vec![Item::user(fields.require::<String>("input")?)]

@@ -61,3 +61,14 @@ async fn field_fault_02_a_cut_after_text_is_an_error_after_the_text() {
     assert_eq!(answer.last()["error"]["code"], "connection_failed");
     assert!(answer.all("/choices/0/finish_reason").is_empty() && !answer.body.contains("[DONE]"));
 }
+
+#[tokio::test]
+async fn reasoning_summaries_are_set_apart_by_a_blank_line() {
+    let turn = Script::new().reasoning("**One** a").reasoning("**Two** b").text("Hi").completed();
+    let rig = Rig::new([turn.clone(), turn]);
+    let deltas = rig.ask(CHAT, true).await.all("/choices/0/delta/reasoning_content");
+    let streamed: String = deltas.iter().map(|it| it.as_str().unwrap()).collect();
+    assert_eq!(streamed, "**One** a\n\n**Two** b");
+    let whole = rig.ask(CHAT, false).await.json();
+    assert_eq!(whole["choices"][0]["message"]["reasoning_content"], streamed);
+}
