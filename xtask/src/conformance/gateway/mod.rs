@@ -65,6 +65,12 @@ pub(super) fn run() -> Result<()> {
         }
     }
     ensure!(failed.is_empty(), "{}", failed.join("; "));
+    if "Agents SDK".starts_with(&only) {
+        for way in ["compaction-by-id", "compaction-by-input"] {
+            Subject { binary: &binary, client: Python(way) }.compacts().context(way)?;
+            println!("Agents SDK, {way}: it went on from the checkpoint");
+        }
+    }
     Ok(())
 }
 
@@ -117,6 +123,18 @@ impl Subject<'_> {
             ensure!(has_reasoning, "the reasoning was lost");
         }
         println!("  tool loop: finished, with its reasoning, uploading only the tools' results");
+        Ok(())
+    }
+
+    fn compacts(&self) -> Result<()> {
+        let answer = || Script::new().reasoning("Let me look").text(ANSWER);
+        let backend = Backend::start([answer(), Script::new().compaction("sealed"), answer()])?;
+        let run = self.run(&backend)?;
+        ensure!(run.output.status.success(), "{}", run.report());
+        backend.verify()?;
+        let input = backend.requests()[2].full_input();
+        let has = |kind| input.iter().any(|item| item["type"] == kind);
+        ensure!(has("compaction") && !has("reasoning"), "its history was not replaced");
         Ok(())
     }
 

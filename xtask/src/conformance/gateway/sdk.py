@@ -111,6 +111,24 @@ def agents(stream: bool) -> str:
     return str(asyncio.run(run()).final_output)
 
 
+def compaction(by_id: bool) -> str:
+    """Two turns of an agent, with a compaction of its session between them."""
+    from agents import Agent, Runner, SQLiteSession, set_tracing_disabled
+    from agents.memory import OpenAIResponsesCompactionSession
+
+    set_tracing_disabled(True)
+    agent = Agent(name="Weather", instructions="Be brief.", model=MODEL)
+    mode: Any = "previous_response_id" if by_id else "input"
+    session = OpenAIResponsesCompactionSession("s", SQLiteSession("s"), compaction_mode=mode)
+
+    async def run() -> Any:
+        await Runner.run(agent, PROMPT, session=session)
+        await session.run_compaction({"force": True})
+        return await Runner.run(agent, "Say it again.", session=session)
+
+    return str(asyncio.run(run()).final_output)
+
+
 def langchain(stream: bool, use_responses_api: bool) -> str:
     from langchain.agents import create_agent
     from langchain_openai import ChatOpenAI
@@ -128,6 +146,8 @@ WAYS: dict[str, Callable[[bool], str]] = {
     "responses": responses,
     "chat": chat,
     "agents": agents,
+    "compaction-by-id": lambda _: compaction(True),
+    "compaction-by-input": lambda _: compaction(False),
     "langchain-chat": lambda stream: langchain(stream, False),
     "langchain-responses": lambda stream: langchain(stream, True),
 }
