@@ -26,6 +26,7 @@ pub(crate) fn next_step(failure: &Failure) -> Option<String> {
         (Cause::AccessDenied, _) => ("Ask the workspace's owner, or run `holdfast login` for another account", "请联系工作区所有者，或运行 `holdfast login` 换一个账号"),
         (Cause::EdgeBlocked, _) => ("Try another network, or set `proxy` in config.toml", "请换一个网络，或在 config.toml 中设置 `proxy`"),
         (Cause::UntrustedCertificate, _) => ("If a proxy inspects TLS, point SSL_CERT_FILE at its certificate", "如果代理会解密 TLS，请将 SSL_CERT_FILE 指向它的证书"),
+        (Cause::ProxyRefused, _) => ("Check the name and password in the proxy's URL", "请检查代理地址中的用户名和密码"),
         (Cause::SocketRefused, _) => ("Use the `auto` or `sse` transport", "请改用 `auto` 或 `sse` 传输方式"),
         (Cause::Unreachable | Cause::ConnectTimeout, _) => ("Check the network, or set `proxy` in config.toml", "请检查网络，或在 config.toml 中设置 `proxy`"),
         (Cause::PayloadTooLarge, _) => ("Send less, or fewer images", "请减少内容或图片"),

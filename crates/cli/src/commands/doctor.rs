@@ -60,10 +60,10 @@ impl Findings {
 
         let catalog = client.refresh_catalog().await;
         let is_unreached = |failure: &Failure| {
-            use Cause::{ConnectTimeout, InvalidInput, Unreachable, UntrustedCertificate};
+            use Cause::*;
             matches!(
                 failure.cause(),
-                ConnectTimeout | InvalidInput | Unreachable | UntrustedCertificate
+                ConnectTimeout | InvalidInput | ProxyRefused | Unreachable | UntrustedCertificate
             )
         };
         match &catalog {

@@ -26,7 +26,9 @@ fn join(mut client: TcpStream, report: &mpsc::Sender<u16>) -> io::Result<()> {
     };
     read(&client, read(&client, 2)?[1])?;
     client.write_all(&[5, 2])?;
-    assert_eq!(read(&client, 9)?, b"\x01\x02me\x04p@ss");
+    if read(&client, 9)? != b"\x01\x02me\x04p@ss" {
+        return client.write_all(&[1, 1]);
+    }
     client.write_all(&[1, 0])?;
     let target = read(&client, 10)?;
     assert_eq!(target[..8], [5, 1, 0, 1, 127, 0, 0, 1]);
@@ -54,4 +56,13 @@ fn signing_in_and_each_transport_go_through_a_socks_proxy_with_a_password() {
         assert_eq!(ports.try_iter().last(), Some(user.backend.address().port()), "{flags}");
     }
     assert_eq!(user.backend.connections(), 3);
+}
+
+#[test]
+fn a_wrong_proxy_password_is_named_and_never_shown() {
+    let user = User::with_token(says("Unused"));
+    user.save("config.toml", format!("proxy = 'socks5://me:oops@{}'", proxy().0));
+    for said in [user.run("ask Knot"), user.run("doctor")] {
+        assert!(said.contains("Check the name and password") && !said.contains("oops"), "{said}");
+    }
 }

@@ -31,7 +31,7 @@ fn sse_event(block: &[Line<'_>], is_last: bool) -> Result<Event, Damage> {
             return Err(Damage::at(line.number, "expected `event:`, `data:` or a blank line"));
         }
         data.extend(
-            line.text.strip_prefix("data:").map(|text| Line { text: text.trim(), ..*line }),
+            line.text.strip_prefix("data:").map(|text| Line { text: text.trim_ascii(), ..*line }),
         );
     }
     let sse = block.iter().map(|line| line.text.trim_end()).collect::<Vec<_>>().join("\n");

@@ -69,6 +69,7 @@ fn a_bad_file_is_named_with_its_place() {
         (b"data: {}\n\n\xff\xfe".to_vec(), "file:3: this is not UTF-8"),
         (b"event: a\ndata: {\"type\n\ndata: {}\n\n".to_vec(), "file:2: damaged JSON"),
         (b"data: {}\n\n<html>".to_vec(), "file:3: expected `event:`"),
+        ("data:\u{a0}{}\n\n".into(), "file:1: damaged JSON"),
         (b"{\"type\":\"error\"}\n{]\n".to_vec(), "file:2: damaged JSON"),
         (b"{\"holdfast_recording\":2}".to_vec(), "file:1: this is format 2"),
         (ours(""), "file: holds no turn"),
