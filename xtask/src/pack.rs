@@ -64,8 +64,13 @@ pub(crate) fn workshop() -> Result<PathBuf> {
 pub(crate) fn build(profile: &str) -> Result<Packages> {
     let (shell, out) = (tools::shell()?, tools::target().join("npm"));
     shell.set_var("PATH", tools::node_path()?);
-    cmd!(shell, "cargo build --quiet --locked -p holdfast-node --profile {profile}").run()?;
-    let folder = tools::target().join(if profile == "dev" { "debug" } else { profile });
+    let (folder, what) = match profile {
+        // With an example, features resolve as they do for the tests, so nothing is built twice.
+        "dev" => ("debug", "--workspace --all-features --lib --example stream"),
+        _ => (profile, "-p holdfast-node"),
+    };
+    let (folder, what) = (tools::target().join(folder), what.split(' '));
+    cmd!(shell, "cargo build --quiet --locked --profile {profile} {what...}").run()?;
     let addon = folder.join(format!("{DLL_PREFIX}holdfast_node.{DLL_EXTENSION}"));
     let compiled = compile(&shell)?;
     shell.remove_path(&out)?;
