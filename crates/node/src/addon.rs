@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use napi::bindgen_prelude::{Buffer, Uint8Array};
+use napi::bindgen_prelude::{Buffer, ClassInstance, Uint8Array};
 use napi::{Error, Result};
 use napi_derive::napi;
 
@@ -53,6 +53,23 @@ impl Call {
     }
 }
 
+#[napi]
+pub struct Message(crate::Message);
+
+#[napi]
+impl Message {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(json: String) -> Self {
+        Self(crate::Message::new(json))
+    }
+}
+
+type Messages<'env> = Vec<ClassInstance<'env, Message>>;
+
+fn held(messages: Messages<'_>) -> Vec<crate::Message> {
+    messages.iter().map(|it| it.0.clone()).collect()
+}
+
 #[napi(object)]
 pub struct Image {
     pub data: Buffer,
@@ -92,9 +109,14 @@ impl Dsh {
     }
 
     #[napi(catch_unwind)]
-    pub fn stream(&self, request: String, images: HashMap<String, Uint8Array>) -> Call {
+    pub fn stream(
+        &self,
+        request: String,
+        messages: Messages<'_>,
+        images: HashMap<String, Uint8Array>,
+    ) -> Call {
         let images = images.into_iter().map(|(id, bytes)| (id, Arc::from(&*bytes))).collect();
-        Call(self.0.stream(request, images))
+        Call(self.0.stream(request, held(messages), images))
     }
 
     #[napi]
@@ -155,8 +177,8 @@ impl Pi {
     }
 
     #[napi(catch_unwind)]
-    pub fn stream(&self, setup: String, request: String) -> Call {
-        Call(self.0.stream(&setup, request))
+    pub fn stream(&self, setup: String, request: String, messages: Messages<'_>) -> Call {
+        Call(self.0.stream(&setup, request, held(messages)))
     }
 
     #[napi(catch_unwind)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use holdfast::{BlockKind, Chunk, Item, Usage};
 
 use crate::call::{Batch, delta};
-use crate::messages::Shown;
+use crate::stored::Shown;
 
 pub(crate) struct Block {
     pub(crate) position: usize,

@@ -1,6 +1,6 @@
 use std::fs;
 
-use holdfast::{Config, Failure, Locale};
+use holdfast::{Config, Locale};
 use serde::Deserialize;
 
 /// The variables that matter. The shim reads them, since a host may set them only for JavaScript.
@@ -24,20 +24,18 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub(crate) fn config(&self) -> Result<Config, Failure> {
+    pub(crate) fn config(&self) -> Config {
         let default = Config::default();
-        let read = |path: &String| {
-            fs::read(path)
-                .map_err(|error| Failure::invalid_input(format!("NODE_EXTRA_CA_CERTS: {error}")))
-        };
-        Ok(Config {
+        // Node only warns of a file that it cannot read.
+        let extra_roots = self.extra_roots_file.as_ref().and_then(|path| fs::read(path).ok());
+        Config {
             base_url: self.base_url.clone().unwrap_or(default.base_url.clone()),
             auth_url: self.auth_url.clone().unwrap_or(default.auth_url.clone()),
             proxy: self.proxy.clone(),
             no_proxy: self.no_proxy.clone(),
-            extra_roots: self.extra_roots_file.as_ref().map(read).transpose()?.unwrap_or_default(),
+            extra_roots: extra_roots.unwrap_or_default(),
             ..default
-        })
+        }
     }
 
     /// The language that the user chose in the host, or else the system's.

@@ -7,14 +7,21 @@
 mod addon;
 mod blocks;
 mod call;
+mod command;
 pub mod dsh;
 mod environment;
+mod held;
 mod messages;
 pub mod pi;
+mod stored;
 mod usage;
 
 pub use call::Call;
 pub use environment::Environment;
+pub use held::Message;
+
+/// The longest wait that the client takes, which is as good as none.
+const MAX_IDLE_MS: u64 = 86_400_000;
 
 /// A panic while a lock is held cannot leave these small values half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
@@ -22,5 +29,7 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T, holdfast::Failure> {
+    // No input is known to panic, so a debug build has one for `cargo xtask coexistence`.
+    debug_assert!(!json.contains("holdfast-test-panic"), "a test asked for this panic");
     serde_json::from_str(json).map_err(|error| holdfast::Failure::invalid_input(error.to_string()))
 }

@@ -3,91 +3,8 @@
 use std::sync::Arc;
 
 use holdfast::route_adapter::Profile;
-use holdfast::{Finish, FinishReason, Item, ItemKind, Maker, Origin, Part, RawObject, Role};
-use serde::{Deserialize, Serialize};
+use holdfast::{Item, ItemKind, Maker, Origin, Part, RawObject};
 use serde_json::json;
-use sha2::{Digest, Sha256};
-
-const KIND: &str = "holdfast";
-const VERSION: u32 = 1;
-
-/// What a host stores with a reply, so that it goes back as the backend wrote it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Stored {
-    kind: String,
-    version: u32,
-    /// The digest of the blocks. If the host edits those, they are what counts.
-    shown: String,
-    pub(crate) maker: Arc<Maker>,
-    /// The fingerprint of the backend and the account.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) backend: Option<String>,
-    pub(crate) reasoning_included: bool,
-    /// Text, since a host would write JSON again in its own way.
-    items: Vec<String>,
-}
-
-#[derive(Default)]
-pub(crate) struct Shown(Sha256);
-
-impl Shown {
-    pub(crate) fn add(&mut self, text: &str) {
-        self.0.update(text);
-        self.0.update([0]);
-    }
-
-    pub(crate) fn finish(self) -> String {
-        format!("{:.16x}", self.0.finalize())
-    }
-}
-
-impl Stored {
-    /// Neither host runs a call from a reply that is not whole, so none is kept.
-    pub(crate) fn of(finish: &Finish, shown: String) -> Option<Self> {
-        let maker = finish.items.iter().find_map(|item| match item.origin() {
-            Origin::Model(maker) => Some(maker.clone()),
-            _ => None,
-        });
-        let is_kept =
-            |item: &&Item| keeps_calls(finish) || !matches!(item.kind(), ItemKind::Call(_));
-        Some(Self {
-            kind: KIND.to_owned(),
-            version: VERSION,
-            shown,
-            maker: maker?,
-            backend: None,
-            reasoning_included: finish.reasoning_included,
-            items: finish.items.iter().filter(is_kept).map(|it| it.json().to_owned()).collect(),
-        })
-    }
-
-    /// The items, if this is a record that we know and `blocks` are still what it was made for.
-    pub(crate) fn items(&self, blocks: &[RawObject<'_>]) -> Option<Vec<Item>> {
-        let mut shown = Shown::default();
-        for block in blocks {
-            match block.get("type") {
-                Some("text") => shown.add(&text(block, "text")),
-                Some("tool-call" | "toolCall") => shown.add(call_id(&text(block, "id"))),
-                _ => {}
-            }
-        }
-        let revive = |json: &String| {
-            let item = Item::parse(json).ok()?;
-            Some(match item.kind() {
-                ItemKind::Message(Role::User) => item.with_origin(Origin::Host),
-                _ => item.with_origin(Origin::Model(self.maker.clone())),
-            })
-        };
-        let is_current =
-            self.kind == KIND && self.version == VERSION && self.shown == shown.finish();
-        is_current.then(|| self.items.iter().map(revive).collect())?
-    }
-}
-
-pub(crate) fn keeps_calls(finish: &Finish) -> bool {
-    matches!(finish.reason, FinishReason::Stop | FinishReason::ToolCalls)
-}
 
 pub(crate) fn text(object: &RawObject<'_>, name: &str) -> String {
     object.get(name).unwrap_or_default()
@@ -151,17 +68,21 @@ fn call(block: &RawObject<'_>, is_signed: bool) -> Option<Item> {
     });
     if let Some((_, item_id)) = id.split_once('|').filter(|it| is_signed && it.1.starts_with("fc_"))
     {
-        call["id"] = item_id.into();
+        // With no status it is not the call that the backend wrote, which drops the reasoning after it.
+        (call["id"], call["status"]) = (item_id.into(), "completed".into());
+    }
+    if let Some(namespace) = block.get::<String>("namespace") {
+        call["namespace"] = namespace.into();
     }
     Item::parse(&call.to_string()).ok()
 }
 
 /// pi-ai joins a call's id and its item's id with a bar.
-fn call_id(id: &str) -> &str {
+pub(crate) fn call_id(id: &str) -> &str {
     id.split_once('|').map_or(id, |(call_id, _)| call_id)
 }
 
-pub(crate) fn output(id: &str, parts: &[Part<'_>]) -> Option<Item> {
+pub(crate) fn output(id: &str, mut parts: Vec<Part<'_>>) -> Option<Item> {
     let texts = parts.iter().map(|part| match part {
         Part::Text(text) => Some(text.as_ref()),
         _ => None,
@@ -170,7 +91,8 @@ pub(crate) fn output(id: &str, parts: &[Part<'_>]) -> Option<Item> {
     let body = said.as_deref().filter(|it| !it.trim().is_empty()).unwrap_or("(no tool output)");
     let item = json!({"type": "function_call_output", "call_id": call_id(id), "output": body});
     let item = Item::parse(&item.to_string()).ok()?;
-    Some(if said.is_some() { item } else { item.with_parts(parts) })
+    parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+    Some(if said.is_some() { item } else { item.with_parts(&parts) })
 }
 
 pub(crate) fn image(media_type: &str, base64: &str) -> Part<'static> {

@@ -1,7 +1,7 @@
 // The route, as DSH's `llm` service calls it.
 
-import { type Dsh, batches, describe, toJson } from "../shared/addon.js";
-import { type Block, type Context, type StreamOptions, chosenLocale } from "./host.js";
+import { type Dsh, type Held, batches, describe, hold, toJson } from "../shared/addon.js";
+import { type Block, type Context, type ImageRef, type Message, type StreamOptions, chosenLocale } from "./host.js";
 
 interface Chunk {
   type: string;
@@ -15,8 +15,8 @@ export function createAdapter(ctx: Context, plugin: Dsh): object {
   // DSH takes a stream with no finish for a success, so even a panic ends in one.
   async function* stream(options: StreamOptions): AsyncGenerator<object> {
     try {
-      const request = { ...options, signal: undefined, checkpoints: checkpoints(ctx, options), locale: chosenLocale(ctx) };
-      const call = plugin.stream(toJson(request), await images(ctx, options));
+      const request = { ...options, messages: undefined, signal: undefined, checkpoints: checkpoints(ctx, options), locale: chosenLocale(ctx) };
+      const call = plugin.stream(toJson(request), options.messages.map(held), await images(ctx, options));
       for await (const batch of batches<Chunk>(call, options.signal)) {
         for (const chunk of batch) {
           if (chunk.type === "warning") ctx.logger.warn(`holdfast: ${chunk.text}`);
@@ -38,27 +38,40 @@ export function createAdapter(ctx: Context, plugin: Dsh): object {
   };
 }
 
-/** The checkpoint that was stored with each summary in the request. */
-function checkpoints(ctx: Context, { messages, sessionId }: StreamOptions): Record<string, string> {
-  const found: Record<string, string> = {};
-  for (const id of messages.map((message) => message.source.compactionId)) {
-    if (id === undefined || sessionId === undefined) continue;
+/** DSH freezes a session's messages and passes the same ones each time, so each crosses once. */
+const known = new WeakMap<Message, Held>();
+
+function held(message: Message): Held {
+  const found = known.get(message) ?? hold(message);
+  // Images stay in the attachment store, and out of memory.
+  if (Object.isFrozen(message) && attachments(message.content).length === 0) known.set(message, found);
+  return found;
+}
+
+/** The checkpoint that was stored with each summary, by its place in the request. */
+function checkpoints(ctx: Context, { messages, sessionId }: StreamOptions): Record<number, object> {
+  const found: Record<number, object> = {};
+  for (const [at, { source }] of messages.entries()) {
+    const { plugin, compactionId } = source;
+    if (plugin !== "compact" || sessionId === undefined) continue;
     const events = ctx.get("sessions")?.get(sessionId)?.events;
-    const event = events?.findLast(({ type, data }) => type === "compaction/summary" && data.compactionId === id);
+    const event = events?.findLast(({ type, data }) => type === "compaction/summary" && data.compactionId === compactionId);
     const checkpoint = event?.data.rawOutput?.find((block) => block.type === "holdfast-checkpoint")?.checkpoint;
-    if (checkpoint !== undefined) found[id] = checkpoint;
+    if (checkpoint !== undefined) found[at] = { compactionId, checkpoint };
   }
   return found;
 }
 
 /** The bytes of each image that the store still has. */
 async function images(ctx: Context, { messages, signal }: StreamOptions): Promise<Record<string, Uint8Array>> {
-  const refs = (blocks: Block[]): NonNullable<Block["attachment"]>[] =>
-    blocks.flatMap((block) => (block.type === "tool-result" ? refs(block.content ?? []) : (block.attachment ?? [])));
   const found: Record<string, Uint8Array> = {};
-  for (const ref of messages.flatMap((message) => refs(message.content))) {
+  for (const ref of messages.flatMap((message) => attachments(message.content))) {
     const image = await ctx.get("attachments")?.readImage(ref, signal).catch(() => undefined);
     if (image) found[ref.attachmentId] = image.data;
   }
   return found;
+}
+
+function attachments(blocks: Block[]): ImageRef[] {
+  return blocks.flatMap((block) => (block.type === "tool-result" ? attachments(block.content ?? []) : (block.attachment ?? [])));
 }

@@ -15,8 +15,13 @@ export interface Block {
   checkpoint?: string;
 }
 
+export interface Message {
+  content: Block[];
+  source: { plugin?: string; compactionId?: string };
+}
+
 export interface StreamOptions {
-  messages: { content: Block[]; source: { compactionId?: string } }[];
+  messages: Message[];
   sessionId?: string;
   signal?: AbortSignal;
 }
@@ -61,6 +66,7 @@ export interface Services {
     mutate(namespace: string, operations: object[]): Promise<void>;
     register(namespace: string, schema: unknown, options: object): { get(): object; watch(heed: (next: object) => void): void };
   };
+  tools: { get(name: string, agent: Agent | undefined): object | undefined };
 }
 
 export interface Context extends Pick<Services, "llm" | "settings"> {

@@ -48,10 +48,12 @@ function start(ctx: Context, config: object): void {
   const settings = ctx.settings.register(ROUTE, Config, { base: config, validate: (next: object) => check?.(next) });
   const plugin = new (addon().Dsh)(folder, toJson(environment()), toJson(settings.get()));
   check = (next) => plugin.check(toJson(next));
+  nameUnknownKeys(settings.get());
   ctx.effect(() => () => plugin.close());
 
   const registration = ctx.llm.registerAdapter([ROUTE], createAdapter(ctx, plugin));
   settings.watch((next) => {
+    nameUnknownKeys(next);
     plugin.configure(toJson(next));
     // This has the model selector list the route again.
     registration.replace([ROUTE]);
@@ -61,6 +63,14 @@ function start(ctx: Context, config: object): void {
   readRemoteImages(ctx, plugin);
   registerCommands(ctx, plugin);
   servePage(ctx, plugin);
+}
+
+/** DSH keeps a misspelt key, and says nothing of it. */
+function nameUnknownKeys(settings: object): void {
+  const known = Object.keys(Config.dict ?? {});
+  for (const key of Object.keys(settings).filter((it) => !known.includes(it))) {
+    process.stderr.write(`holdfast-dsh: ${ROUTE} has no setting ${JSON.stringify(key)}; there are ${known.join(", ")}\n`);
+  }
 }
 
 function registerCommands(ctx: Context, plugin: Dsh): void {

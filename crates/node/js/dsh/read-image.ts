@@ -11,6 +11,8 @@ export function readRemoteImages(ctx: Context, plugin: Dsh): void {
   const wrap = async (execution: Execution, next: () => Promise<object>) => {
     const url = execution.arguments?.file_path;
     if (execution.name !== "read_image" || typeof url !== "string" || !/^\s*https?:\/\//i.test(url)) return next();
+    // DSH runs this hook even for a tool that the agent was not given.
+    if (!ctx.get("tools")?.get(execution.name, execution.agent)) return next();
     const result = read(ctx, plugin, execution, url.trim()).catch((error) => ({
       isError: true,
       error: { message: describe(error) },

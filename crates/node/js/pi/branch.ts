@@ -2,7 +2,8 @@
 
 import { type SessionEntry, buildSessionContext, convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
 import { toJson } from "../shared/addon.js";
-import { type Host, mark } from "./host.js";
+import { mark } from "./history.js";
+import type { Host } from "./host.js";
 
 export type AgentMessage = ReturnType<typeof sessionEntryToContextMessages>[number];
 

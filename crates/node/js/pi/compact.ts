@@ -1,6 +1,6 @@
 // Pi's manual, threshold and overflow compactions: a checkpoint, and a real summary beside it.
 
-import type { Api, Message, Model } from "@earendil-works/pi-ai";
+import type { Api, Model } from "@earendil-works/pi-ai";
 import {
   type CompactionResult,
   type ExtensionContext,
@@ -8,10 +8,11 @@ import {
   buildSessionContext,
   convertToLlm,
 } from "@earendil-works/pi-coding-agent";
-import { batches, toJson } from "../shared/addon.js";
+import { batches } from "../shared/addon.js";
 import { type AgentMessage, outline, withoutStub } from "./branch.js";
 import { type Event, priced } from "./events.js";
-import { type Host, request } from "./host.js";
+import type { Host } from "./host.js";
+import { send, withoutImages } from "./request.js";
 
 export async function compact(
   host: Host,
@@ -21,14 +22,17 @@ export async function compact(
   hidden: AgentMessage[] | undefined,
 ): Promise<CompactionResult> {
   const all = convertToLlm(withoutStub(buildSessionContext(branchEntries).messages, hidden));
-  const messages = host.pi.getSettings().images?.blockImages ? all.map(withoutImages) : all;
-  const job = {
-    ...request(model, messages, ctx.thinkingLevel),
+  const messages = host.pi.getSettings().images?.blockImages ? withoutImages(all, "Image reading is disabled.") : all;
+  const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
+  if (!auth.ok) throw new Error(auth.error);
+  const call = await send(host, { ...model, baseUrl: auth.baseUrl ?? model.baseUrl }, messages, {
+    apiKey: auth.apiKey,
+    headers: { ...auth.headers, ...host.headers },
+    level: ctx.thinkingLevel,
     session: ctx.sessionManager.getSessionId(),
     branch: outline(branchEntries),
     compaction: { focus: customInstructions },
-  };
-  const call = host.addon.stream(await host.setupFor(ctx, model), toJson(job));
+  });
   const { firstKeptEntryId, tokensBefore } = preparation;
   let result: CompactionResult | undefined;
   for await (const batch of batches<Event>(call, signal)) {
@@ -40,9 +44,4 @@ export async function compact(
   }
   if (!result) throw new Error("There is nothing to compact");
   return result;
-}
-
-function withoutImages(message: Message): Message {
-  if ((message.role !== "user" && message.role !== "toolResult") || typeof message.content === "string") return message;
-  return { ...message, content: message.content.filter((block) => block.type !== "image") };
 }

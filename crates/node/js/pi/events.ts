@@ -12,7 +12,7 @@ export interface Finish {
   wordings: string[];
   usage: Counts;
   responseId: string | null;
-  stored: object | null;
+  stored: { maker: { effort?: string | null } } | null;
 }
 
 export type Event =

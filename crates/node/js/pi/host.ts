@@ -1,17 +1,10 @@
 // One load of the extension, and what the addon needs to know of Pi.
 
 import { join } from "node:path";
-import {
-  type Api,
-  type Message,
-  type Model,
-  type ModelThinkingLevel,
-  clampThinkingLevel,
-  getCurrentSystemPrompt,
-  getCurrentTools,
-} from "@earendil-works/pi-ai";
+import type { Api, Model, ProviderHeaders } from "@earendil-works/pi-ai";
 import { CONFIG_DIR_NAME, type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { type Pi, addon, environment, toJson } from "../shared/addon.js";
+import { History } from "./history.js";
 
 export const PROVIDER = "openai-codex";
 export const API = "openai-codex-responses";
@@ -24,6 +17,9 @@ export function isCodex(model: Model<Api> | undefined): model is Model<Api> {
 
 export class Host {
   ctx: ExtensionContext | undefined;
+  readonly history = new History();
+  /** Those of the last turn. Only Pi can run its header hooks, so a compaction has these. */
+  headers: ProviderHeaders | undefined;
   #addon: Pi | undefined;
 
   constructor(readonly pi: ExtensionAPI) {}
@@ -36,6 +32,7 @@ export class Host {
   async close(): Promise<void> {
     const loaded = this.#addon;
     this.#addon = this.ctx = undefined;
+    this.history.renew([]);
     await loaded?.close();
   }
 
@@ -48,37 +45,17 @@ export class Host {
     const { ctx } = this;
     const { transport, httpIdleTimeoutMs, compaction } = ctx ? this.pi.getSettings() : {};
     const project = ctx?.isProjectTrusted() ? [join(ctx.cwd, CONFIG_DIR_NAME)] : [];
-    const idleTimeoutMs = typeof httpIdleTimeoutMs === "number" ? Math.ceil(httpIdleTimeoutMs) : undefined;
     return toJson({
-      connection: { environment: environment(), baseUrl, transport, idleTimeoutMs },
+      connection: { environment: environment(), baseUrl, transport, idleTimeoutMs: milliseconds(httpIdleTimeoutMs) },
       token,
       folders: [getAgentDir(), ...project],
       compacts: compaction?.enabled !== false,
     });
   }
-
-  /** For a request that Pi did not start, and so brought no token for. */
-  async setupFor(ctx: ExtensionContext, model: Model<Api> | undefined): Promise<string> {
-    const auth = model && (await ctx.modelRegistry.getApiKeyAndHeaders(model));
-    return auth?.ok ? this.setup(auth.baseUrl ?? model?.baseUrl, auth.apiKey) : this.setup(model?.baseUrl, undefined);
-  }
 }
 
-/** Names a message for as long as Pi keeps it, whatever other extensions do to its content. */
-export function mark(message: Message): string {
-  return [message.role, message.timestamp, message.role === "toolResult" ? message.toolCallId : ""].join("/");
-}
-
-/** The part that every request to the addon has. */
-export function request(model: Model<Api>, messages: Message[], level: ModelThinkingLevel | undefined) {
-  const clamped = level && level !== "off" ? clampThinkingLevel(model, level) : "off";
-  const mapped = model.thinkingLevelMap?.[clamped];
-  const unmapped = clamped === "off" ? "none" : clamped;
-  return {
-    model: { id: model.id, contextWindow: model.contextWindow, maxTokens: model.maxTokens },
-    system: getCurrentSystemPrompt(messages),
-    tools: getCurrentTools(messages).map(({ name, description, parameters }) => ({ name, description, parameters })),
-    effort: model.reasoning ? (mapped === undefined ? unmapped : mapped) : undefined,
-    messages: messages.filter((it) => it.role !== "system").map((it) => [mark(it), { ...it, details: undefined }]),
-  };
+/** Pi also takes the number as text, and `disabled` for 0. */
+function milliseconds(setting: unknown): number | undefined {
+  const value = Number.parseFloat(String(setting).replace(/disabled/i, "0"));
+  return value >= 0 ? Math.floor(value) : undefined;
 }

@@ -74,9 +74,12 @@ export default function holdfast(pi: ExtensionAPI): void {
       description,
       async handler(words, ctx) {
         const model = isCodex(ctx.model) ? ctx.model : ctx.modelRegistry.getAll().find(isCodex);
-        const setup = await host.setupFor(ctx, model);
+        const auth = model && name === "codex-usage" ? await ctx.modelRegistry.getApiKeyAndHeaders(model) : undefined;
+        if (auth && !auth.ok) return host.notify(auth.error, "error");
+        const setup = host.setup(auth?.baseUrl ?? model?.baseUrl, auth?.apiKey);
         const invocation = { name, words, session: ctx.sessionManager.getSessionId() };
-        const { text, level } = JSON.parse(await host.addon.command(setup, toJson(invocation)));
+        const failed = (error: unknown) => ({ text: describe(error), level: "error" });
+        const { text, level } = await host.addon.command(setup, toJson(invocation)).then(JSON.parse, failed);
         host.notify(text, level);
       },
     });

@@ -70,6 +70,7 @@ export class Reply {
     if (!keepsCalls) message.content = message.content.filter((block) => block.type !== "toolCall");
     if (responseId) message.responseId = responseId;
     if (stored) message.holdfast = stored;
+    if (stored?.maker.effort) message.providerThinkingLevel = stored.maker.effort;
     if (stopReason === "error" || stopReason === "aborted") {
       const isFinal = (errorMessage: string) =>
         !isRetryableAssistantError({ ...message, errorMessage }) && !isContextOverflow({ ...message, errorMessage });

@@ -1,12 +1,13 @@
 // The provider: one of Pi's requests through the addon.
 
 import type { Api, AssistantMessageEventStream, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
-import { batches, describe, toJson } from "../shared/addon.js";
+import { batches, describe } from "../shared/addon.js";
 import { outline } from "./branch.js";
 import { type Event, priced } from "./events.js";
-import { type Host, request } from "./host.js";
+import type { Host } from "./host.js";
 import { Reply } from "./message.js";
 import { review } from "./payload.js";
+import { send } from "./request.js";
 
 export function stream(host: Host, model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions): AssistantMessageEventStream {
   const reply = new Reply(model);
@@ -15,13 +16,13 @@ export function stream(host: Host, model: Model<Api>, context: TranscriptContext
 }
 
 async function run(host: Host, model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions, reply: Reply): Promise<void> {
-  const { sessionId: session, maxTokens, toolChoice } = options;
+  const { sessionId: session, apiKey, headers, maxTokens, toolChoice, reasoning: level } = options;
   const manager = host.ctx?.sessionManager;
-  // Only the agent's own turns come with its hooks. Summaries and extensions' requests do not.
-  const isTurn = manager !== undefined && options.onPayload !== undefined && session === manager.getSessionId();
+  // Summaries and extensions' requests come without the agent's hooks. Cache warming comes with them.
+  const isTurn = manager && options.onPayload && !options.disableContinuation && session === manager.getSessionId();
+  if (isTurn) host.headers = headers;
   const branch = isTurn ? outline(manager.getBranch()) : undefined;
-  const job = { ...request(model, context.messages, options.reasoning), session, maxTokens, toolChoice, branch };
-  const call = host.addon.stream(host.setup(model.baseUrl, options.apiKey), toJson(job));
+  const call = await send(host, model, context.messages, { apiKey, headers, level, session, maxTokens, toolChoice, branch });
 
   let hasBegun = false;
   for await (const batch of batches<Event>(call, options.signal)) {

@@ -10,6 +10,11 @@ export interface Call {
   answer(answer: string | null): void;
 }
 
+/** One of the host's messages, held on the other side. */
+export interface Held {
+  readonly held: unique symbol;
+}
+
 export interface Cancel {
   cancel(): void;
 }
@@ -19,7 +24,7 @@ export interface Dsh {
   configure(settings: string): void;
   route(): string;
   model(id: string): string;
-  stream(request: string, images: Record<string, Uint8Array>): Call;
+  stream(request: string, messages: Held[], images: Record<string, Uint8Array>): Call;
   command(invocation: string): Promise<string>;
   serve(endpoint: string, payload: string): Promise<string>;
   fetchImage(cancel: Cancel, url: string, limits: string): Promise<{ data: Uint8Array; mediaType: string }>;
@@ -28,7 +33,7 @@ export interface Dsh {
 }
 
 export interface Pi {
-  stream(setup: string, request: string): Call;
+  stream(setup: string, request: string, messages: Held[]): Call;
   stubs(branch: string): string[];
   command(setup: string, invocation: string): Promise<string>;
   close(): Promise<void>;
@@ -37,11 +42,22 @@ export interface Pi {
 interface Addon {
   Cancel: new () => Cancel;
   Dsh: new (folder: string, environment: string, settings: string) => Dsh;
+  Message: new (json: string) => Held;
   Pi: new () => Pi;
 }
 
-/** A package made for one machine holds its addon. A published one depends on each platform's. */
+let loaded: Addon | undefined;
+
 export function addon(): Addon {
+  return (loaded ??= load());
+}
+
+export function hold(message: object): Held {
+  return new (addon().Message)(toJson(message));
+}
+
+/** A package made for one machine holds its addon. A published one depends on each platform's. */
+function load(): Addon {
   const bundled = new URL("../holdfast.node", import.meta.url);
   const name = `holdfast-addon-${process.platform}-${process.arch}`;
   try {

@@ -23,10 +23,7 @@ impl Plugin {
     /// With the words to give the model, if the URL or the image is refused.
     pub async fn fetch_image(&self, url: &str, limits: &str) -> Result<PreparedImage, String> {
         let (now, locale) = (self.now(), self.environment.locale(None));
-        let fetched =
-            self.lifetime.run_until_cancelled(fetch_image(&now.fetcher, url, limits, locale)).await;
-        fetched
-            .unwrap_or_else(|| Err(locale.pick("The plugin was unloaded", "插件已卸载").to_owned()))
+        self.while_loaded(fetch_image(&now.fetcher, url, limits, locale), locale).await
     }
 }
 

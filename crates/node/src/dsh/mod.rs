@@ -1,8 +1,9 @@
 //! The `dsh-codex` route of DeepSeek Harness.
 
 mod account;
-mod history;
 mod image;
+mod message;
+mod page;
 mod reply;
 mod settings;
 mod turn;
@@ -15,13 +16,13 @@ use holdfast::authorization::{AttemptId, Bridge, CredentialStore};
 use holdfast::image_policy::fetch::Fetcher;
 use holdfast::route_adapter::route::provider_info;
 use holdfast::session::Driver;
-use holdfast::{AccessToken, Cache, Client, Config, Failure, Known, ROUTE, TokenSource};
+use holdfast::{AccessToken, Cache, Client, Config, Failure, Known, Locale, ROUTE, TokenSource};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 pub use self::image::fetch_image;
 use self::settings::Settings;
-use crate::{Call, Environment, lock, parse};
+use crate::{Call, Environment, Message, lock, parse};
 
 /// One load of the plugin.
 pub struct Plugin {
@@ -67,9 +68,9 @@ impl Plugin {
     /// # Errors
     /// If one is not valid, or names a model that the catalog lacks.
     pub fn check(&self, settings: &str) -> Result<(), Failure> {
-        let settings: Settings = parse(settings)?;
-        settings.check_models(self.now().client().profile().catalog())?;
-        settings.config(&self.environment)?.check()
+        let (settings, now) = (parse::<Settings>(settings)?, self.now());
+        settings.check_models(&now.settings, now.client().profile().catalog())?;
+        settings.config(&self.environment).check()
     }
 
     /// Uses new settings from the next operation on.
@@ -106,10 +107,15 @@ impl Plugin {
     }
 
     /// Answers one of DSH's requests with its chunks. `images` holds each attachment's bytes.
-    pub fn stream(&self, request: String, images: HashMap<String, Arc<[u8]>>) -> Call {
+    pub fn stream(
+        &self,
+        request: String,
+        messages: Vec<Message>,
+        images: HashMap<String, Arc<[u8]>>,
+    ) -> Call {
         let (snapshot, unreadable) = (self.now(), self.unreadable.clone());
         let environment = self.environment.clone();
-        let work = turn::Work { snapshot, environment, unreadable, images };
+        let work = turn::Work { snapshot, environment, unreadable, messages, images };
         Call::new(&self.lifetime, |link| work.run(request, link))
     }
 
@@ -133,8 +139,8 @@ impl Plugin {
     fn keep_catalog(&self) {
         let (now, mut known) = (self.now(), Known::default());
         known.catalog = now.client().known().catalog;
-        if let (Some(_), Ok(config)) = (&known.catalog, now.settings.config(&self.environment)) {
-            let _ = cache(&self.folder, &config).save(known);
+        if known.catalog.is_some() {
+            let _ = cache(&self.folder, &now.settings.config(&self.environment)).save(known);
         }
     }
 
@@ -149,6 +155,16 @@ impl Plugin {
         Ok(())
     }
 
+    /// Runs `work`, unless the plugin is unloaded first.
+    async fn while_loaded<T>(
+        &self,
+        work: impl Future<Output = Result<T, String>>,
+        locale: Locale,
+    ) -> Result<T, String> {
+        let unloaded = || Err(locale.pick("The plugin was unloaded", "插件已卸载").to_owned());
+        self.lifetime.run_until_cancelled(work).await.unwrap_or_else(unloaded)
+    }
+
     fn now(&self) -> Arc<Snapshot> {
         lock(&self.current).clone()
     }
@@ -161,7 +177,7 @@ impl Snapshot {
         settings: Settings,
         previous: Option<&Self>,
     ) -> Result<Self, Failure> {
-        let config = settings.config(environment)?;
+        let config = settings.config(environment);
         config.check()?;
         // The sign-in and its refresh go by the proxy too, so they outlive any other change.
         let (client, store, bridge) = match previous {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::blocks::{Block, Blocks, Dialect};
 use crate::call::Batch;
-use crate::messages::{Stored, keeps_calls};
+use crate::stored::{Stored, keeps_calls};
 use crate::usage::describe;
 
 pub(super) struct Chunks;

@@ -5,10 +5,7 @@ use holdfast::{Config, Failure, Model, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::Environment;
-
-/// The longest wait that the client takes, which is as good as none.
-const MAX_IDLE_MS: f64 = 86_400_000.0;
+use crate::{Environment, MAX_IDLE_MS};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,25 +30,26 @@ pub(super) struct Entry {
 }
 
 impl Settings {
-    pub(super) fn config(&self, environment: &Environment) -> Result<Config, Failure> {
-        let mut config = environment.config()?;
+    pub(super) fn config(&self, environment: &Environment) -> Config {
+        let mut config = environment.config();
         config.partial_recovery = self.partial_response_recovery != Some(false);
         config.auto_continue = self.auto_continue == Some(true);
         config.cache_retention = self.cache_retention.unwrap_or(config.cache_retention);
         config.proxy = self.proxy.clone().filter(|it| !it.trim().is_empty()).or(config.proxy);
         if let Some(timeout) = self.stream_idle_timeout_ms {
-            config.idle_timeout_ms = timeout.ceil().min(MAX_IDLE_MS) as u64;
+            config.idle_timeout_ms = (timeout.ceil() as u64).min(MAX_IDLE_MS);
         }
         config.images.max_request_bytes = self.max_request_image_bytes;
         config.images.max_pixels = self.request_image_pixel_budget;
         config.images.max_bytes = self.request_image_max_bytes;
-        Ok(config)
+        config
     }
 
-    /// A model that has since left the catalog must not keep DSH from starting, so this is for saves.
-    pub(super) fn check_models(&self, catalog: &Catalog) -> Result<(), Failure> {
-        let models =
-            self.models.as_ref().map(|entries| entries.iter().map(|it| it.id.clone()).collect());
+    /// A model that has left the catalog since it was saved must not block other changes.
+    pub(super) fn check_models(&self, saved: &Self, catalog: &Catalog) -> Result<(), Failure> {
+        let has_left = |id: &str| catalog.find(id).is_none() && saved.entry(id).is_some();
+        let ids = self.models.iter().flatten().map(|it| it.id.clone());
+        let models = Some(ids.filter(|id| !has_left(id)).collect());
         let settings = holdfast::route_adapter::Settings { models, ..Default::default() };
         holdfast::route_adapter::RouteAdapter::new(settings, catalog.clone()).map(drop)
     }

@@ -11,12 +11,11 @@ use holdfast::{Cause, Chunk, Effort, Failure, Finish, FinishReason, Item, Purpos
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Snapshot;
-use super::history::Message;
 use super::reply::{self, Chunks};
+use super::{Snapshot, message};
 use crate::blocks::Blocks;
 use crate::call::{Batch, Link};
-use crate::{Environment, lock, parse};
+use crate::{Environment, Message, lock, parse};
 
 /// The type of the block that DSH stores beside a summary, and shows to no model.
 const CHECKPOINT_BLOCK: &str = "holdfast-checkpoint";
@@ -24,27 +23,35 @@ const CHECKPOINT_BLOCK: &str = "holdfast-checkpoint";
 const MAX_UNREADABLE: usize = 4096;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Options<'a> {
+#[serde(rename_all = "camelCase")]
+struct Options {
     model: String,
     reasoning_effort: Option<String>,
-    messages: Vec<Message<'a>>,
+
     system: Option<String>,
     #[serde(default)]
     tools: Vec<Tool>,
     max_tokens: Option<u64>,
     session_id: Option<String>,
     purpose: Option<String>,
-    /// What was stored with each summary, by its compaction's id.
+    /// What was stored with each summary, by its place among the messages.
     #[serde(default)]
-    checkpoints: HashMap<String, String>,
+    checkpoints: HashMap<usize, Beside>,
     locale: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Beside {
+    compaction_id: String,
+    checkpoint: String,
 }
 
 pub(super) struct Work {
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) environment: Environment,
     pub(super) unreadable: Arc<Mutex<HashSet<String>>>,
+    pub(super) messages: Vec<Message>,
     pub(super) images: HashMap<String, Arc<[u8]>>,
 }
 
@@ -61,7 +68,7 @@ impl Work {
         stream! {
             let mut blocks = Blocks::default();
             let prepare = async {
-                let options: Options<'_> = parse(&json)?;
+                let options: Options = parse(&json)?;
                 let job = self.job(&options).await?;
                 Ok((options, job))
             };
@@ -100,7 +107,7 @@ impl Work {
         }
     }
 
-    async fn job(&self, options: &Options<'_>) -> Result<Job, Failure> {
+    async fn job(&self, options: &Options) -> Result<Job, Failure> {
         let Snapshot { settings, driver, .. } = &*self.snapshot;
         let model = settings.resolve(&driver.client().profile(), &options.model);
         let purpose = match options.purpose.as_deref() {
@@ -113,7 +120,8 @@ impl Work {
             model: Some(options.model.clone()),
             system: options.system.clone(),
             tools: options.tools.clone(),
-            effort: chosen.or(model.efforts.first().copied().filter(|_| purpose == Purpose::Side)),
+            // DSH fills in the default effort for every request, a title's too.
+            effort: model.efforts.first().copied().filter(|_| purpose == Purpose::Side).or(chosen),
             // The cap counts reasoning too, so DSH's caps on a title or a summary would cut them.
             max_output_tokens: options.max_tokens.filter(|_| purpose == Purpose::Turn),
             session: options.session_id.clone(),
@@ -125,25 +133,28 @@ impl Work {
         Ok(job)
     }
 
-    fn history(&self, options: &Options<'_>, job: &Job) -> History {
+    fn history(&self, options: &Options, job: &Job) -> History {
         let (profile, mut history) = (self.snapshot.client().profile(), History::default());
-        let usable = |message: &Message<'_>| {
-            let id = message.compaction_id().filter(|id| !lock(&self.unreadable).contains(id))?;
-            let checkpoint: Checkpoint =
-                serde_json::from_str(options.checkpoints.get(&id)?).ok()?;
+        let usable = |beside: &Beside| {
+            let id =
+                Some(&beside.compaction_id).filter(|id| !lock(&self.unreadable).contains(*id))?;
+            let checkpoint: Checkpoint = serde_json::from_str(&beside.checkpoint).ok()?;
             let hashes = checkpoint.valid_for.comp_hash.as_ref().zip(job.model.comp_hash.as_ref());
             let is_readable =
                 checkpoint.valid_for.backend == job.backend && hashes.is_none_or(|(a, b)| a == b);
-            is_readable.then_some((id, checkpoint))
+            is_readable.then(|| (id.clone(), checkpoint))
         };
-        for message in &options.messages {
-            match usable(message) {
+        for (at, held) in self.messages.iter().enumerate() {
+            match options.checkpoints.get(&at).and_then(usable) {
                 Some((id, checkpoint)) => {
                     history.checkpoints.push(id);
                     history.window = checkpoint.window;
                     history.items.extend(checkpoint.replacement);
                 }
-                None => history.items.extend(message.items(&profile, &self.images)),
+                None => {
+                    let reading = held.read(|it| message::items(it, &profile, &self.images).into());
+                    history.items.extend_from_slice(&reading.items);
+                }
             }
         }
         history

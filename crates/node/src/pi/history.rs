@@ -11,51 +11,15 @@ use holdfast::compaction::{
 use holdfast::route_adapter::{Profile, route::is_ours};
 use holdfast::session::Journal;
 use holdfast::session_log::pi::{Base, Branch, Entry};
-use holdfast::{Failure, Item, ItemKind, Maker, Origin, PROVIDER, Part, RawObject, Role, Usage};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use holdfast::{Failure, Item, Origin, PROVIDER, RawObject};
 
-use crate::messages::{self, Stored, text};
+use crate::held::Reply;
 
-/// One of Pi's messages, as items.
-#[derive(Clone)]
-pub(super) struct Message {
-    mark: String,
-    items: Vec<Item>,
-    reply: Option<Reply>,
-}
-
-#[derive(Clone)]
-struct Reply {
-    maker: Maker,
-    backend: Option<String>,
-    usage: Option<Usage>,
-    reasoning_included: bool,
-}
-
-/// The last turn's messages by their JSON, so that a turn converts only those that are new.
-#[derive(Default)]
-pub(super) struct Converted(HashMap<String, (Box<str>, Message)>);
-
-impl Converted {
-    pub(super) fn renew(
-        &mut self,
-        messages: Vec<(String, &RawValue)>,
-        profile: &Profile,
-    ) -> Vec<Message> {
-        let mut known = std::mem::take(&mut self.0);
-        let convert = |(mark, json): (String, &RawValue)| {
-            let entry =
-                known.remove(&mark).filter(|(old, _)| **old == *json.get()).unwrap_or_else(|| {
-                    let fields = serde_json::from_str(json.get()).unwrap_or_default();
-                    (json.get().into(), Message::new(mark.clone(), &fields, profile))
-                });
-            let message = entry.1.clone();
-            self.0.insert(mark, entry);
-            message
-        };
-        messages.into_iter().map(convert).collect()
-    }
+/// One of Pi's messages, with its mark.
+pub(super) struct Marked {
+    pub(super) mark: String,
+    pub(super) items: Vec<Item>,
+    pub(super) reply: Option<Reply>,
 }
 
 /// Pi's messages hold a real summary or the raw entries, so they stand in for any checkpoint.
@@ -80,79 +44,13 @@ pub(super) struct History {
     pub(super) raw: Raw,
 }
 
-impl Message {
-    fn new(mark: String, message: &RawObject<'_>, profile: &Profile) -> Self {
-        let blocks: Vec<RawObject<'_>> = message.get("content").unwrap_or_default();
-        let parts = || match message.get::<String>("content") {
-            Some(said) => vec![Part::Text(said.into())],
-            None => blocks.iter().filter_map(part).collect(),
-        };
-        let item = match message.get("role") {
-            Some("assistant") => return Self::reply(mark, message, &blocks, profile),
-            Some("toolResult") => messages::output(&text(message, "toolCallId"), &parts()),
-            Some("user") => {
-                Some(parts()).filter(|it| !it.is_empty()).map(|it| Item::message(Role::User, &it))
-            }
-            _ => None,
-        };
-        Self { mark, items: Vec::from_iter(item), reply: None }
-    }
-
-    fn reply(
-        mark: String,
-        message: &RawObject<'_>,
-        blocks: &[RawObject<'_>],
-        profile: &Profile,
-    ) -> Self {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Counts {
-            input: u64,
-            output: u64,
-            cache_read: u64,
-            cache_write: u64,
-        }
-
-        let stored = message.get::<Stored>("holdfast");
-        let maker = stored
-            .as_ref()
-            .map_or_else(|| messages::maker(profile, message), |it| it.maker.clone());
-        let is_whole = !matches!(message.get("stopReason"), Some("error" | "aborted"));
-        let items = stored.as_ref().and_then(|it| it.items(blocks)).unwrap_or_else(|| {
-            let mut items = messages::rebuilt(blocks, if is_whole { blocks } else { &[] }, &maker);
-            items.retain(|item| is_whole || !matches!(item.kind(), ItemKind::Call(_)));
-            items
-        });
-        let usage = message.get::<Counts>("usage").map(|it| Usage {
-            input_tokens: it.input.saturating_add(it.cache_read).saturating_add(it.cache_write),
-            output_tokens: it.output,
-            ..Usage::default()
-        });
-        let reply = Reply {
-            maker: Maker::clone(&maker),
-            usage: usage.filter(|it| it.input_tokens > 0),
-            reasoning_included: stored.as_ref().is_some_and(|it| it.reasoning_included),
-            backend: stored.and_then(|it| it.backend),
-        };
-        Self { mark, items, reply: Some(reply) }
-    }
-}
-
-fn part(block: &RawObject<'_>) -> Option<Part<'static>> {
-    match block.get("type")? {
-        "text" => Some(Part::Text(text(block, "text").into())),
-        "image" => Some(messages::image(&text(block, "mimeType"), &text(block, "data"))),
-        _ => None,
-    }
-}
-
-pub(super) fn all_items(messages: &[Message]) -> Vec<Item> {
+pub(super) fn all_items(messages: &[Marked]) -> Vec<Item> {
     messages.iter().flat_map(|message| message.items.iter().cloned()).collect()
 }
 
 impl History {
     pub(super) fn new(
-        mut messages: Vec<Message>,
+        mut messages: Vec<Marked>,
         branch: &str,
         job: &Job,
         profile: &Profile,
@@ -201,7 +99,7 @@ impl History {
         });
 
         let (mut input, mut input_marks) = (Vec::new(), Vec::new());
-        for Message { mark, items, reply } in messages {
+        for Marked { mark, items, reply } in messages {
             let Some(Reply { maker, backend, usage, reasoning_included }) = reply else {
                 input.extend(items);
                 input_marks.push(mark);
@@ -210,7 +108,7 @@ impl History {
             // A request that gave nothing may never have gone out, so it settles no transition.
             let target = match conversation.last() {
                 _ if is_ours(&maker.provider) && !items.is_empty() => {
-                    target(&maker.model, maker.comp_hash, backend)
+                    target(&maker.model, maker.comp_hash.clone(), backend)
                 }
                 Some(last) => last.clone(),
                 None => target(&job.model.slug, None, None),

@@ -1,6 +1,7 @@
 //! Streaming and compaction for Pi's `openai-codex` provider.
 
 mod history;
+mod message;
 mod payload;
 mod reply;
 mod settings;
@@ -11,19 +12,20 @@ use std::sync::{Arc, Mutex};
 use holdfast::session::Driver;
 use holdfast::session_log::pi::Branch;
 use holdfast::{AccessToken, Cause, Client, Failure, Known, TokenFuture, TokenSource};
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use self::settings::{Connection, Setup};
-use crate::{Call, lock, parse, usage};
+use crate::command::Invocation;
+use crate::{Call, Message, lock, parse};
 
 /// One load of the extension. Pi gives its settings and its token with every call.
 #[derive(Default)]
 pub struct Extension {
     client: Mutex<Option<(Connection, Client)>>,
     token: Arc<PiToken>,
-    converted: Arc<Mutex<history::Converted>>,
+
     lifetime: CancellationToken,
 }
 
@@ -43,13 +45,13 @@ impl TokenSource for PiToken {
 
 impl Extension {
     /// A reply or a compaction, as events for the shim.
-    pub fn stream(&self, setup: &str, request: String) -> Call {
+    pub fn stream(&self, setup: &str, request: String, messages: Vec<Message>) -> Call {
         let setup = parse::<Setup>(setup);
         let locale =
             setup.as_ref().map(|it| it.connection.environment.locale(None)).unwrap_or_default();
-        let converted = self.converted.clone();
+
         let work = setup
-            .and_then(|setup| Ok(turn::Work { driver: self.driver(&setup)?, setup, converted }));
+            .and_then(|setup| Ok(turn::Work { driver: self.driver(&setup)?, setup, messages }));
         Call::new(&self.lifetime, |link| turn::run(work, request, locale, link))
     }
 
@@ -58,23 +60,9 @@ impl Extension {
     /// # Errors
     /// If a setting is not valid.
     pub async fn command(&self, setup: &str, invocation: &str) -> Result<Value, Failure> {
-        #[derive(Deserialize)]
-        struct Invocation {
-            name: String,
-            words: String,
-            session: String,
-        }
-
-        let (setup, Invocation { name, words, session }) =
-            (parse::<Setup>(setup)?, parse(invocation)?);
+        let (setup, invocation) = (parse::<Setup>(setup)?, parse::<Invocation>(invocation)?);
         let (driver, locale) = (self.driver(&setup)?, setup.connection.environment.locale(None));
-        let result = match name.as_str() {
-            "codex-usage" => usage::report(driver.client(), locale).await,
-            _ => driver
-                .client()
-                .run_command(&session, &words, locale)
-                .map_err(|it| it.message(locale)),
-        };
+        let result = invocation.run(driver.client(), locale).await;
         let level = if result.is_ok() { "info" } else { "error" };
         Ok(json!({"level": level, "text": result.unwrap_or_else(|text| text)}))
     }

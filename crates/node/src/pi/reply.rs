@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::blocks::{Block, Blocks, Dialect};
 use crate::call::Batch;
-use crate::messages::{Stored, keeps_calls};
+use crate::stored::{Stored, keeps_calls};
 use crate::usage::describe;
 
 pub(super) struct Events;
@@ -37,15 +37,15 @@ impl Dialect for Events {
     fn end(block: &Block, batch: &mut Batch) {
         let signed = match (&block.kind, &block.item, block.item.as_ref().and_then(Item::id)) {
             (BlockKind::ToolCall { .. }, None, _) => return,
-            (BlockKind::ToolCall { call_id, .. }, _, Some(id)) => {
-                json!({"id": format!("{call_id}|{id}")})
+            (BlockKind::ToolCall { call_id, .. }, Some(item), Some(id)) => {
+                let mut signed = json!({"id": format!("{call_id}|{id}")});
+                copy_field(item, "namespace", &mut signed);
+                signed
             }
             (BlockKind::Reasoning, Some(item), _) => json!({"thinkingSignature": item.json()}),
             (BlockKind::Text, Some(item), Some(id)) => {
                 let mut signature = json!({"v": 1, "id": id});
-                item.fields()
-                    .get::<String>("phase")
-                    .inspect(|it| signature["phase"] = it.as_str().into());
+                copy_field(item, "phase", &mut signature);
                 json!({"textSignature": signature.to_string()})
             }
             _ => json!({}),
@@ -54,6 +54,12 @@ impl Dialect for Events {
         batch.push(
             &json!({"type": "end", "at": block.position, "signed": signed, "arguments": arguments}),
         );
+    }
+}
+
+fn copy_field(item: &Item, name: &str, to: &mut Value) {
+    if let Some(text) = item.fields().get::<String>(name) {
+        to[name] = text.into();
     }
 }
 

@@ -9,12 +9,10 @@ use holdfast::{Config, Failure, Transport, Verbosity};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::Environment;
+use crate::{Environment, MAX_IDLE_MS};
 
 /// In each folder, the later overrides the earlier.
 const FILES: [&str; 2] = ["pi-codex-compact.json", "holdfast.json"];
-/// The longest wait that the client takes. Pi writes "no timeout" as a longer one.
-const MAX_IDLE_MS: u64 = 86_400_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +38,7 @@ pub(super) struct Connection {
 impl Setup {
     pub(super) fn config(&self) -> Result<Config, Failure> {
         let Connection { environment, base_url, transport, idle_timeout_ms } = &self.connection;
-        let mut config = environment.config()?;
+        let mut config = environment.config();
         // Pi's token goes only where Pi would send it, in any of Pi's spellings of that.
         let url = base_url.clone().unwrap_or(Config::default().base_url);
         let url = url.trim().trim_end_matches('/');

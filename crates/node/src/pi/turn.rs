@@ -1,7 +1,5 @@
 //! One of Pi's requests: the session's turn, its compaction, or anything else.
 
-use std::sync::{Arc, Mutex};
-
 use async_stream::stream;
 use futures::Stream;
 use holdfast::compaction::{Checkpoint, Conversation, Goal, Job, Phase, Planner};
@@ -15,13 +13,16 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::history::{Converted, History, all_items};
-use super::payload;
+use super::history::{History, Marked, all_items};
 use super::reply::{self, Events, Setting};
 use super::settings::Setup;
+use super::{message, payload};
 use crate::blocks::Blocks;
 use crate::call::{Batch, Link, delta, is_delta};
-use crate::{lock, parse};
+use crate::{Message, parse};
+
+/// The backend refuses a lower cap.
+const MIN_OUTPUT_TOKENS: u64 = 16;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -34,8 +35,10 @@ struct Options<'a> {
     effort: Option<Effort>,
     max_tokens: Option<u64>,
     session: Option<String>,
-    /// Each with its mark.
-    messages: Vec<(String, &'a RawValue)>,
+    #[serde(default)]
+    headers: Vec<(String, String)>,
+    /// One for each message.
+    marks: Vec<String>,
     /// The session's entries without their content. A request that is not the session's has none.
     branch: Option<&'a RawValue>,
     compaction: Option<Compaction>,
@@ -58,7 +61,7 @@ struct Compaction {
 pub(super) struct Work {
     pub(super) driver: Driver,
     pub(super) setup: Setup,
-    pub(super) converted: Arc<Mutex<Converted>>,
+    pub(super) messages: Vec<Message>,
 }
 
 struct Prepared {
@@ -107,7 +110,7 @@ async fn prepare(
     json: &str,
     link: &Link,
 ) -> Result<Prepared, Failure> {
-    let (Work { driver, setup, converted }, options) = (work?, parse::<Options<'_>>(json)?);
+    let (Work { driver, setup, messages }, options) = (work?, parse::<Options<'_>>(json)?);
     let (client, link) = (driver.client().clone(), link.clone());
     let profile = client.profile();
     let driver = driver
@@ -119,9 +122,10 @@ async fn prepare(
         tools: options.tools,
         tool_choice: options.tool_choice,
         effort: options.effort,
-        max_output_tokens: options.max_tokens,
+        max_output_tokens: options.max_tokens.map(|it| it.max(MIN_OUTPUT_TOKENS)),
         cache_key: options.session.clone(),
         session: options.session,
+        headers: options.headers.into_iter().collect(),
         purpose: if options.branch.is_some() { Purpose::Turn } else { Purpose::Side },
         ..Request::default()
     };
@@ -134,10 +138,12 @@ async fn prepare(
             (None, None, None);
     }
 
-    let messages = match options.branch {
-        Some(_) => lock(&converted).renew(options.messages, &profile),
-        None => Converted::default().renew(options.messages, &profile),
+    let marked = |(mark, message): (String, &Message)| {
+        let reading = message.read(|it| message::read(it, &profile));
+        Marked { mark, items: reading.items.clone(), reply: reading.reply.clone() }
     };
+    let messages: Vec<_> = options.marks.into_iter().zip(&messages).map(marked).collect();
+
     let max_tokens = options.model.max_tokens;
     let Some(branch) = options.branch else {
         job.request.input = all_items(&messages);

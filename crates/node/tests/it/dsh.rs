@@ -23,6 +23,8 @@ impl Dsh {
             auth_url: Some(backend.url()),
             access_token: Some(made_up_token()),
             proxy: Some("direct".into()),
+            // As Node does, every test here passes over a file that is not there.
+            extra_roots_file: Some(home.path().join("gone.pem").display().to_string()),
             ..Environment::default()
         };
         let plugin = Plugin::new(home.path().into(), environment, &settings.to_string()).unwrap();
@@ -31,7 +33,8 @@ impl Dsh {
 
     async fn stream(&self, mut options: Value) -> Vec<Value> {
         (options["model"], options["sessionId"]) = (json!("gpt-5.5"), json!("s"));
-        events(self.plugin.stream(options.to_string(), HashMap::new())).await
+        let messages = held(options["messages"].as_array().unwrap());
+        events(self.plugin.stream(options.to_string(), messages, HashMap::new())).await
     }
 
     async fn say(&self) -> Vec<Value> {
@@ -88,7 +91,7 @@ async fn pi_ais_joined_call_ids_are_parted_in_the_call_and_in_its_result() {
     assert_eq!(
         dsh.backend.requests()[0].full_input()[1..],
         [
-            json!({"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "f", "arguments": "{ }"}),
+            json!({"type": "function_call", "id": "fc_1", "status": "completed", "call_id": "call_1", "name": "f", "arguments": "{ }"}),
             json!({"type": "function_call_output", "call_id": "call_1", "output": "(no tool output)"}),
         ]
     );
@@ -125,7 +128,7 @@ async fn field_fault_25_an_unreadable_checkpoint_gives_way_to_its_summary_for_go
         json!({"kind": "plugin", "plugin": "compact", "compactionId": "c"}),
     );
     for requests in [4, 5] {
-        dsh.stream(json!({"messages": [summary, user("U2")], "checkpoints": {"c": stored}})).await;
+        dsh.stream(json!({"messages": [summary, user("U2")], "checkpoints": {"0": {"compactionId": "c", "checkpoint": stored}}})).await;
         assert_eq!(
             (last_request(&dsh.backend).as_str(), dsh.backend.request_count()),
             ("gpt-5.5: Summary U2", requests)
@@ -179,12 +182,33 @@ fn settings_that_are_not_valid_are_refused_and_the_old_ones_stay() {
     assert_eq!(dsh.plugin.route()["models"], json!([]));
 }
 
+#[test]
+fn a_saved_model_that_has_left_the_catalog_blocks_no_other_change() {
+    let dsh = Dsh::new(json!({"models": [{"id": "retired"}]}), Vec::new());
+    let check = |id: &str| {
+        dsh.plugin.check(&json!({"models": [{"id": id}], "autoContinue": true}).to_string())
+    };
+    assert!(check("retired").is_ok() && check("misspelt").is_err());
+}
+
+#[tokio::test]
+async fn a_title_is_made_at_the_least_effort_whatever_dsh_fills_in() {
+    let dsh = Dsh::new(json!({}), vec![answer("Title"), answer("A1")]);
+    for (purpose, effort) in [(json!("session-title"), "low"), (Value::Null, "high")] {
+        dsh.stream(
+            json!({"purpose": purpose, "reasoningEffort": "high", "messages": [user("U1")]}),
+        )
+        .await;
+        assert_eq!(dsh.backend.requests().pop().unwrap().json()["reasoning"]["effort"], effort);
+    }
+}
+
 #[tokio::test]
 async fn unloading_ends_a_reply_and_closes_every_connection() {
     let dsh = Dsh::new(json!({}), vec![answer("A1"), Script::new().open_text("Half").stall()]);
     dsh.say().await;
-    let options = json!({"model": "gpt-5.5", "sessionId": "other", "messages": [user("U1")]});
-    let call = dsh.plugin.stream(options.to_string(), HashMap::new());
+    let options = json!({"model": "gpt-5.5", "sessionId": "other"});
+    let call = dsh.plugin.stream(options.to_string(), held(&[user("U1")]), HashMap::new());
     call.next().await;
     assert_eq!(dsh.backend.open_connections(), 2);
 

@@ -17,6 +17,9 @@ struct Pi {
     backend: Backend,
     folder: TempDir,
     token: String,
+    /// Whether its requests are the agent's turns.
+    is_session: bool,
+    marks: Vec<String>,
     messages: Vec<Value>,
     branch: Vec<Value>,
 }
@@ -29,6 +32,8 @@ impl Pi {
             backend,
             folder,
             token: made_up_token(),
+            is_session: true,
+            marks: Vec::new(),
             messages: Vec::new(),
             branch: Vec::new(),
         }
@@ -43,7 +48,8 @@ impl Pi {
     fn add(&mut self, message: Value) {
         let mark = self.branch.len().to_string();
         self.append(json!({"type": "message", "marks": [mark], "message": message}));
-        self.messages.push(json!([mark, message]));
+        self.marks.push(mark);
+        self.messages.push(message);
     }
 
     /// Gives the finish.
@@ -54,21 +60,42 @@ impl Pi {
         let setup = json!({"connection": connection, "token": self.token, "folders": [self.folder.path()], "compacts": true});
         let request = json!({
             "model": {"id": model, "contextWindow": 10_000, "maxTokens": 100}, "tools": [], "session": "s",
-            "messages": self.messages, "branch": self.branch,
-        });
-        let mut events =
-            events(self.extension.stream(&setup.to_string(), request.to_string())).await;
+            "marks": self.marks, "branch": self.is_session.then_some(&self.branch), });
+        let mut events = events(self.extension.stream(
+            &setup.to_string(),
+            request.to_string(),
+            held(&self.messages),
+        ))
+        .await;
         for event in events.iter().filter(|it| it["type"] == "checkpoint") {
             self.append(json!({"type": "custom", "customType": event["record"]["kind"], "data": event["record"]}));
         }
-        let said: String = events
-            .iter()
-            .filter(|it| it["type"] == "delta")
-            .filter_map(|it| it["text"].as_str())
-            .collect();
+        let mut content: Vec<Value> = Vec::new();
+        for event in &events {
+            let block = event["at"].as_u64().map(|at| &mut content[at as usize]);
+            match (event["type"].as_str().unwrap(), block) {
+                ("start", _) => content.push(event["block"].clone()),
+                ("delta", Some(block)) if block["type"] == "text" => {
+                    block["text"] = json!(
+                        block["text"].as_str().unwrap().to_owned()
+                            + event["text"].as_str().unwrap()
+                    );
+                }
+                ("end", Some(block)) => {
+                    block
+                        .as_object_mut()
+                        .unwrap()
+                        .extend(event["signed"].as_object().unwrap().clone());
+                    if let Some(arguments) = event["arguments"].as_str() {
+                        block["arguments"] = serde_json::from_str(arguments).unwrap_or(json!({}));
+                    }
+                }
+                _ => {}
+            }
+        }
         let finish = events.pop().unwrap();
         self.add(json!({
-            "role": "assistant", "provider": "openai-codex", "model": model, "content": [{"type": "text", "text": said}],
+            "role": "assistant", "provider": "openai-codex", "model": model, "content": content,
             "stopReason": finish["stopReason"], "usage": finish["usage"], "holdfast": finish["stored"],
         }));
         finish
@@ -142,6 +169,50 @@ async fn a_reply_that_spent_pis_own_cap_ends_as_length_with_no_call() {
     let finish = Pi::new(vec![capped]).say(NEW, "U1").await;
     assert_eq!((&finish["stopReason"], &finish["keepsCalls"]), (&json!("length"), &json!(false)));
     assert_eq!(finish["stored"]["items"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_summary_at_the_output_limit_fails_after_one_request() {
+    let mut pi =
+        Pi::new(vec![Script::new().text("Half").usage(1, 0, 9, 0).incomplete("max_output_tokens")]);
+    pi.is_session = false;
+    assert_eq!(pi.say(NEW, "Summarise").await["stopReason"], "error");
+    assert_eq!(pi.backend.request_count(), 1);
+}
+
+#[tokio::test]
+async fn a_call_goes_back_as_it_came_unless_an_extension_has_edited_the_reply() {
+    type Edit = fn(&mut Vec<Value>);
+    let written = r#"{ "key": "secret" }"#;
+    let cases: [(&str, Edit, &str, &str, bool); 5] = [
+        (written, |_| {}, "reasoning f", written, true),
+        ("{ broken", |_| {}, "reasoning f", "{ broken", true),
+        (
+            written,
+            |it| it[1]["arguments"]["key"] = json!("…"),
+            "reasoning f",
+            r#"{"key":"…"}"#,
+            true,
+        ),
+        (written, |it| it[1]["name"] = json!("g"), "reasoning g", r#"{"key":"secret"}"#, true),
+        (written, |it| drop(it.remove(0)), "f", r#"{"key":"secret"}"#, false),
+    ];
+    for (arguments, edit, names, sent, keeps_id) in cases {
+        let mut pi = Pi::new(vec![
+            Script::new().reasoning("").tool_call("f", arguments).completed(),
+            answer("A2"),
+        ]);
+        pi.say(NEW, "U1").await;
+        edit(pi.messages[1]["content"].as_array_mut().unwrap());
+        pi.say(NEW, "U2").await;
+        let input = pi.backend.requests()[1].full_input();
+        let reply = &input[1..input.len() - 2];
+        let name =
+            |item: &Value| item.get("name").unwrap_or(&item["type"]).as_str().unwrap().to_owned();
+        assert_eq!(Vec::from_iter(reply.iter().map(name)).join(" "), names);
+        let call = reply.last().unwrap();
+        assert_eq!((call["arguments"].as_str(), call["id"].is_string()), (Some(sent), keeps_id));
+    }
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-use holdfast_node::Call;
+use holdfast_node::{Call, Message};
 use holdfast_replay::{Backend, Script, Turn};
 use serde_json::{Value, json};
 
@@ -10,6 +10,10 @@ pub(crate) async fn events(call: Call) -> Vec<Value> {
         call.answer(None);
     }
     events
+}
+
+pub(crate) fn held(messages: &[Value]) -> Vec<Message> {
+    messages.iter().map(|it| Message::new(it.to_string())).collect()
 }
 
 /// The last request's model, and each item's text or type.
