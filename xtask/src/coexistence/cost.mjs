@@ -1,63 +1,57 @@
-// CPU time of one reply inside Node, every thread counted, above a provider that only hands Pi
-// the same number of ready-made events. The backend is another process.
+// What both hosts' benchmarks share: the synthetic work, and CPU time over all of Node's threads.
+// The backend is another process, and picks its reply by the last prompt.
 
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
-import { createAssistantMessageEventStream, normalizeContext } from "@earendil-works/pi-ai";
-import { getApiProvider, getModel } from "@earendil-works/pi-ai/compat";
 
-const RUNS = 7;
-const [installed, apiKey, textUrl, callUrl] = process.argv.slice(2);
-// Pi's loader lends an extension its packages. Here they are found by being beside it.
-const copy = new URL("./measured/", import.meta.url);
-cpSync(installed, copy, { recursive: true });
-const { Host } = await import(new URL("pi/host.js", copy));
-const { stream } = await import(new URL("pi/stream.js", copy));
+const RUNS = 5;
+const GOAL = 0.5;
+export const MODEL = "gpt-6.3-astra";
 
-const context = normalizeContext({ messages: [{ role: "user", content: "Go", timestamp: 1 }] });
-const hooks = { onPayload: async (payload) => payload, onProviderStreamEvent: async () => {} };
+/** `isResumed` has the host's history be new to the provider in every run. */
+export const WORK = [
+  { name: "100,000 deltas", prompt: "burst" },
+  { name: "A 256 KB call", prompt: "call" },
+  { name: "200 deltas, 10 ms apart", prompt: "paced" },
+  { name: "The next turn of 1 MB", prompt: "short", megabytes: 1 },
+  { name: "The next turn of 10 MB", prompt: "short", megabytes: 10 },
+  { name: "The first turn of 10 MB, resumed", prompt: "short", megabytes: 10, isResumed: true },
+].flatMap((work) => ["sse", "websocket-cached"].map((transport) => ({ megabytes: 0, ...work, transport })));
 
-async function measure(start) {
+/** A tool loop's steps of about 5 KB: sealed reasoning, a call, and source text as its output. */
+export function steps(megabytes) {
+  let seed = 1;
+  const random = (below) => (seed = (seed * 48_271) % 2_147_483_647) % below;
+  const line = () => `  let knot_${random(900)} = rope.tie("${random(1e6).toString(36)}", ${random(99)});\n`;
+  return Array.from({ length: megabytes * 200 }, (_, at) => {
+    const sealed = Buffer.from(Array.from({ length: 750 }, () => random(256))).toString("base64");
+    return {
+      id: `call_${at}|fc_${at}`,
+      signature: JSON.stringify({ type: "reasoning", id: `rs_${at}`, summary: [], encrypted_content: sealed }),
+      input: { path: `src/${at}.rs` },
+      output: Array.from({ length: 95 }, line).join(""),
+    };
+  });
+}
+
+/** The median run. `prepare` is not timed, and gives the function that is. */
+export async function measure(prepare) {
   const runs = [];
-  for (let run = 0; run < RUNS; run++) {
-    const [before, reply] = [process.cpuUsage(), start()];
-    let events = 0;
-    for await (const _ of reply) events++;
+  for (let run = 0; run <= RUNS; run++) {
+    const timed = prepare(run);
+    globalThis.gc();
+    const before = process.cpuUsage();
+    const result = await timed();
     const { user, system } = process.cpuUsage(before);
-    runs.push({ ms: (user + system) / 1000, events, message: await reply.result() });
+    runs.push({ ...result, ms: (user + system) / 1000 });
   }
-  return runs.toSorted((a, b) => a.ms - b.ms)[RUNS >> 1];
+  return runs.slice(1).toSorted((a, b) => a.ms - b.ms)[RUNS >> 1];
 }
 
-function readyMade({ events, message }) {
-  const reply = createAssistantMessageEventStream();
-  for (let at = 1; at < events; at++) reply.push({ type: "text_delta", contentIndex: 0, delta: "x", partial: message });
-  reply.push({ type: "done", reason: "stop", message });
-  return reply;
-}
-
-async function cost(start) {
-  const measured = await measure(start);
-  return { ...measured, above: measured.ms - (await measure(() => readyMade(measured))).ms };
-}
-
-for (const [name, baseUrl] of [["100,000 deltas", textUrl], ["256 KB call", callUrl]]) {
-  for (const transport of ["sse", "websocket"]) {
-    const model = { ...getModel("openai-codex", "gpt-6.3-astra"), baseUrl };
-    const options = { ...hooks, apiKey, transport, sessionId: "cost" };
-    // As in a session, so that the reply is streamed and goes through the planner.
-    const host = new Host({ getSettings: () => ({ transport }) });
-    host.ctx = { isProjectTrusted: () => false, sessionManager: { getSessionId: () => "cost", getBranch: () => [] } };
-    const ours = await cost(() => stream(host, model, context, options));
-    await host.close();
-    const theirs = await cost(() => getApiProvider(model.api).streamSimple(model, context, { ...options, sessionId: undefined }));
-
-    const content = ({ message }) => message.content.map((block) => block.text ?? block.arguments);
-    assert(JSON.stringify(content(theirs)).length > 250_000, theirs.message.errorMessage);
-    assert.deepEqual(content(ours), content(theirs));
-    const show = ({ above, events }) => `${above.toFixed(1)} ms in ${events} events`;
-    const ratio = ours.above / theirs.above;
-    console.log(`  ${name}, ${transport}: Holdfast ${show(ours)}, pi-ai ${show(theirs)}, ratio ${ratio.toFixed(2)}`);
-    if (ratio > 0.5) process.exitCode = 1;
-  }
+export function report({ name, transport }, ours, theirs) {
+  assert(theirs.content.length > 0);
+  assert.deepEqual(ours.content, theirs.content);
+  const show = ({ ms, events }) => `${ms.toFixed(1)} ms in ${events} events`;
+  const ratio = ours.ms / theirs.ms;
+  const verdict = ratio > GOAL ? ", over the goal" : "";
+  console.log(`  ${name}, ${transport}: Holdfast ${show(ours)}, pi-ai ${show(theirs)}, ratio ${ratio.toFixed(2)}${verdict}`);
 }

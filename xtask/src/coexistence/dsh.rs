@@ -118,8 +118,12 @@ impl Dsh {
     }
 
     pub(super) async fn new_session(&mut self, world: &World) -> Result<()> {
-        self.session =
-            self.api("session.create", json!({"cwd": world.home()})).await?["sessionId"].take();
+        self.new_session_of(world, "standard").await
+    }
+
+    pub(super) async fn new_session_of(&mut self, world: &World, preset: &str) -> Result<()> {
+        let session = json!({"cwd": world.home(), "agentPreset": preset});
+        self.session = self.api("session.create", session).await?["sessionId"].take();
         self.seen = 0;
         Ok(())
     }
@@ -132,6 +136,17 @@ impl Dsh {
         let mut reply: Value = within_patience(response.error_for_status()?.json()).await??;
         ensure!(reply["result"]["ok"] == true, "{method}: {reply}");
         Ok(reply["result"]["value"].take())
+    }
+
+    /// Saves one of the plugin's settings, as the browser does.
+    pub(super) async fn set(&self, key: &str, value: Value) -> Result<Value> {
+        let operation = json!({"op": "set", "path": [key], "value": value});
+        self.api("settings.mutate", json!({"ns": Self::PROVIDER, "ops": [operation]})).await
+    }
+
+    /// Its stderr since its last start.
+    pub(super) fn log(&self, world: &World) -> Result<String> {
+        Ok(std::fs::read_to_string(world.home().join("dsh.log"))?)
     }
 
     pub(super) async fn send(&self, content: Value) -> Result<()> {
@@ -225,10 +240,7 @@ impl Host for Dsh {
         let mut lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
         self.url = loop {
             let Some(line) = within_patience(lines.next_line()).await?? else {
-                anyhow::bail!(
-                    "DSH did not start: {}",
-                    std::fs::read_to_string(world.home().join("dsh.log"))?
-                );
+                anyhow::bail!("DSH did not start: {}", self.log(world)?);
             };
             if let Some(url) = line.strip_prefix("dsh web: ") {
                 break url.split(' ').next().unwrap_or(url).trim_end_matches('/').to_owned();

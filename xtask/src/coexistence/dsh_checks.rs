@@ -6,13 +6,9 @@ use serde_json::json;
 
 use super::dsh::{Dsh, Lane, other_provider};
 use super::registry::Registry;
-use super::scenes::{self, Host, MODEL, answer, exchange};
+use super::scenes::{self, Host, MODEL, PANIC, PNG, answer, exchange};
 use super::world::{World, holds, input, output, passed, until};
 use crate::tools;
-
-/// One grey pixel.
-const PNG: &str =
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg==";
 
 pub(super) async fn run(lane: Lane, source: &str, registry: &Registry) -> Result<()> {
     let world = &mut World::new(registry)?;
@@ -34,6 +30,8 @@ pub(super) async fn run(lane: Lane, source: &str, registry: &Registry) -> Result
     if lane == Lane::Released {
         passed("images reach the model, and a bad URL is refused", images(dsh, world).await)?;
         passed("settings apply at once", settings(dsh, world).await)?;
+        passed("a panic fails its call, and DSH goes on", panics(dsh, world).await)?;
+        passed("settings.yaml works as an editor saves it", edited_settings(dsh, world).await)?;
         passed("a cut title is not stored", title(dsh, world).await)?;
         passed("a session that pi-ai wrote on the route goes on", older_session(dsh, world).await)?;
         passed(
@@ -60,7 +58,9 @@ pub(super) async fn page(registry: &Registry) -> Result<()> {
         tools::target().join("coexistence"),
         std::env::var("CHROMIUM").unwrap_or("/usr/bin/chromium".into()),
     );
-    super::run_script("page.mjs", world, &[&dsh.url, &browser, &out.display().to_string()]).await?;
+    let mut node = world.command("node")?;
+    node.arg(super::script("page.mjs")?).args([&dsh.url, &browser]).arg(out);
+    ensure!(node.status().await?.success(), "page.mjs failed");
     let (traffic, secrets) =
         (std::fs::read_to_string(world.home().join("traffic.txt"))?, world.issuer.secrets());
     ensure!(traffic.contains("signed-in") && secrets.len() > 3 && world.issuer.live_grants() == 1);
@@ -77,9 +77,17 @@ pub(super) async fn page(registry: &Registry) -> Result<()> {
 }
 
 async fn images(dsh: &mut Dsh, world: &mut World) -> Result<()> {
-    dsh.new_session(world).await?;
     let read = |path: &str| json!({"file_path": path}).to_string();
     let too_long = format!("{}/{}.png", world.other.url(), "x".repeat(9_000));
+    dsh.new_session_of(world, "minimal").await?;
+    world.script([
+        Script::new().tool_call("read_image", &read(&too_long)).completed(),
+        answer("No"),
+    ]);
+    dsh.say("This preset has no such tool").await?;
+    holds(&input(&world.requests(2)?[1]), &["unknown tool"], &["8192"])?;
+
+    dsh.new_session(world).await?;
     let calls = Script::new()
         .tool_call("read_image", &read(&too_long))
         .tool_call("read_image", &read("note.txt"));
@@ -91,31 +99,54 @@ async fn images(dsh: &mut Dsh, world: &mut World) -> Result<()> {
 }
 
 async fn settings(dsh: &mut Dsh, world: &mut World) -> Result<()> {
-    let set = |key: &str, value| json!({"ns": Dsh::PROVIDER, "ops": [{"op": "set", "path": [key], "value": value}]});
-    let refused = dsh.api("settings.mutate", set("models", json!([{"id": "gpt-0"}]))).await;
+    let refused = dsh.set("models", json!([{"id": "gpt-0"}])).await;
     ensure!(refused.is_err_and(|it| it.to_string().contains("not in the catalog")));
 
-    dsh.api("settings.mutate", set("autoContinue", json!(true))).await?;
+    dsh.set("autoContinue", json!(true)).await?;
     world.script([Script::new().open_text("One ").cut(), answer("two")]);
     ensure!(dsh.say("Count").await?.text == "One two");
     world.requests(2)?;
 
-    dsh.api("settings.mutate", set("proxy", json!(format!("http://{}", world.other.address()))))
-        .await?;
+    dsh.set("proxy", json!(format!("http://{}", world.other.address()))).await?;
     holds(&dsh.say("By proxy").await?.text, &["Elsewhere"], &[])?;
-    dsh.api("settings.mutate", set("proxy", json!(""))).await?;
+    dsh.set("proxy", json!("")).await?;
     world.requests(0).map(drop)
+}
+
+async fn panics(dsh: &mut Dsh, world: &mut World) -> Result<()> {
+    let refused = dsh.set("proxy", json!(PANIC)).await;
+    ensure!(refused.is_err_and(|it| it.to_string().contains("a test asked for this panic")));
+    dsh.select(Dsh::PROVIDER, PANIC).await?;
+    holds(&dsh.say("Hello").await?.error, &["UNKNOWN"], &[])?;
+    dsh.select(Dsh::PROVIDER, MODEL).await?;
+    exchange(dsh, world, "Still there?").await.map(drop)
+}
+
+async fn edited_settings(dsh: &mut Dsh, world: &mut World) -> Result<()> {
+    let lines = [
+        "\u{feff}# Mine",
+        "dsh-codex:",
+        "  autocontinue: true",
+        "  proxy:",
+        "  cacheRetention: none",
+        "  models:",
+        "    - id: GPT-5.5",
+        "      name: Older",
+        "",
+    ];
+    world.write("dsh/settings.yaml", lines.join("\r\n"))?;
+    until(async || Ok(dsh.api("llm.models", json!({})).await?.to_string().contains("Older")))
+        .await?;
+    holds(&dsh.log(world)?, &["has no setting \"autocontinue\""], &[])?;
+    exchange(dsh, world, "Uncached").await?;
+    ensure!(world.codex.requests().pop().is_some_and(|it| it.json()["prompt_cache_key"].is_null()));
+    Ok(())
 }
 
 async fn title(dsh: &mut Dsh, world: &mut World) -> Result<()> {
     let row = dsh.patch.remove(1);
     dsh.restart(world).await?;
     dsh.new_session(world).await?;
-    dsh.api(
-        "settings.mutate",
-        json!({"ns": Dsh::PROVIDER, "ops": [{"op": "unset", "path": ["autoContinue"]}]}),
-    )
-    .await?;
     let before = world.codex.request_count();
     world.script(vec![Script::new().open_text("Halfway").cut(); 20]);
     dsh.say("Name this").await?;
@@ -155,11 +186,7 @@ async fn predecessor(dsh: &mut Dsh, world: &mut World) -> Result<()> {
     dsh.add_plugin(world, "web", &format!("file:{}", world.home().join("stand-in").display()))
         .await?;
     dsh.restart(world).await?;
-    holds(
-        &std::fs::read_to_string(world.home().join("dsh.log"))?,
-        &["holds the dsh-codex route"],
-        &[],
-    )?;
+    holds(&dsh.log(world)?, &["holds the dsh-codex route"], &[])?;
     dsh.select("other", "plain").await?;
     holds(&dsh.say("Still running?").await?.text, &["Elsewhere"], &[])
 }

@@ -1,12 +1,16 @@
 //! Installs both plugins into their real hosts, as users do, and runs them on loopback.
 
+mod cost;
 mod dsh;
 mod dsh_checks;
 mod pi;
 mod pi_checks;
+mod pi_options;
 mod registry;
 mod scenes;
 mod world;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
@@ -30,14 +34,19 @@ enum Suite {
     Page,
     /// Pi
     Pi,
-    /// A benchmark: CPU time beside pi-ai's own Codex provider
+    /// A benchmark, to be run alone: CPU time beside pi-ai's own Codex provider
     Cost,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let checks = [Suite::Dsh, Suite::DshNext, Suite::Page, Suite::Pi];
     let suites = if args.suites.is_empty() { &checks[..] } else { &args.suites };
-    let packages = pack::build(if suites.contains(&Suite::Cost) { "release" } else { "dev" })?;
+    let is_benchmark = suites.contains(&Suite::Cost);
+    ensure!(
+        !is_benchmark || suites.len() == 1,
+        "run `cost` alone: it needs a release build, and the checks a debug one"
+    );
+    let packages = pack::build(if is_benchmark { "release" } else { "dev" })?;
     tokio::runtime::Runtime::new()?.block_on(async {
         let registry = Registry::start(&packages.published).await?;
         let [dsh_tarball, pi_tarball] = packages.standalone.map(|it| it.display().to_string());
@@ -48,7 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 Suite::DshNext => dsh_checks::run(dsh::Lane::Next, &dsh_tarball, &registry).await,
                 Suite::Page => dsh_checks::page(&registry).await,
                 Suite::Pi => pi_checks::run(&pi_tarball, &registry).await,
-                Suite::Cost => pi_checks::cost(&pi_tarball, &registry).await,
+                Suite::Cost => cost::run(&registry).await,
             };
             outcome.with_context(|| format!("the {suite:?} suite failed"))?;
         }
@@ -56,11 +65,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     })
 }
 
-/// Runs one of this folder's scripts in Node, beside the packages that it imports.
-async fn run_script(name: &str, world: &world::World, arguments: &[&str]) -> Result<()> {
-    let script = pack::workshop()?.join(name);
-    std::fs::copy(tools::root().join("xtask/src/coexistence").join(name), &script)?;
-    let status = world.command("node")?.arg(script).args(arguments).status().await?;
-    ensure!(status.success(), "{name} failed");
-    Ok(())
+/// Copies one of this folder's scripts to beside the packages that it imports.
+fn script(name: &str) -> Result<PathBuf> {
+    let copy = pack::workshop()?.join(name);
+    std::fs::copy(tools::root().join("xtask/src/coexistence").join(name), &copy)?;
+    Ok(copy)
 }

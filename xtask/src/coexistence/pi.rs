@@ -56,6 +56,11 @@ impl Pi {
             .await
     }
 
+    pub(super) async fn prompt_with(&mut self, text: &str, images: &[Value]) -> Result<()> {
+        self.events.clear();
+        self.require(json!({"type": "prompt", "message": text, "images": images})).await
+    }
+
     async fn require(&mut self, command: Value) -> Result<()> {
         let response = self.call(command).await?;
         ensure!(response["success"] == true, "{response}");
@@ -89,14 +94,18 @@ pub(super) fn program(world: &World) -> Result<Command> {
     Ok(command)
 }
 
+/// What Pi prints for one prompt, in no session.
+pub(super) async fn print(world: &World, flags: &[&str]) -> Result<String> {
+    output(program(world)?.args(["--no-session", "--print"]).args(flags).arg("Hello")).await
+}
+
 impl Host for Pi {
     const PROVIDER: &str = "openai-codex";
     const PATH_ARGUMENT: &str = "path";
     const MAKES_TRANSITIONS: bool = true;
 
     async fn prompt(&mut self, text: &str) -> Result<()> {
-        self.events.clear();
-        self.require(json!({"type": "prompt", "message": text})).await
+        self.prompt_with(text, &[]).await
     }
 
     async fn settle(&mut self) -> Result<Outcome> {

@@ -1,24 +1,27 @@
 //! What only Pi has to do. The sessions and extensions here are synthetic.
 
 use anyhow::{Result, ensure};
-use holdfast_replay::{Backend, Script, Turn};
+use holdfast_replay::{Script, Turn};
 use serde_json::{Value, json};
 
-use super::pi::{Pi, program};
+use super::pi::{Pi, print};
 use super::registry::Registry;
 use super::scenes::{self, Host, MODEL, answer, exchange};
-use super::world::{World, holds, input, is_compaction, output, passed};
+use super::world::{World, holds, input, is_compaction, passed};
 
 const NATIVE_KIND: &str = "openai-codex-native-compaction";
-const HOOKS: &str = r#"export default (pi) => {
-  pi.on("context", ({ messages }) => ({ messages: [...messages, { role: "user", content: "Injected", timestamp: 1 }] }));
-  pi.on("before_provider_request", ({ payload }) => void (payload.text.verbosity = "high"));
-  pi.on("after_provider_response", ({ status }) => console.error("status", status));
-  pi.on("provider_stream_event", ({ data }) => console.error(data.type, data.delta));
+
+const EDITOR: &str = r#"export default (pi) => {
+  let redacts = false;
+  const redacted = (messages) => JSON.parse(JSON.stringify(messages, (key, it) =>
+    (key === "text" || key === "content") && typeof it === "string" ? it.replace("hunter2", "XXX") : it));
+  pi.on("context", ({ messages }) => (redacts ? { messages: redacted(messages) } : undefined));
+  pi.registerCommand("redact", { handler: async () => void (redacts = true) });
+  pi.registerCommand("back", { async handler(_, ctx) {
+    const reply = ctx.sessionManager.getBranch().find((it) => it.message?.role === "assistant");
+    await ctx.navigateTree(reply.id, { summarize: true }).catch(() => {});
+  } });
 };"#;
-/// What pi-codex-compact does to every Codex request.
-const BETA_HEADER: &str = r#"export default (pi) => pi.on("before_provider_headers",
-  ({ headers }) => void (headers["x-codex-beta-features"] = "remote_compaction_v2"));"#;
 
 pub(super) async fn run(tarball: &str, registry: &Registry) -> Result<()> {
     passed("the tarball that holds its addon runs a turn", standalone(tarball, registry).await)?;
@@ -33,34 +36,15 @@ pub(super) async fn run(tarball: &str, registry: &Registry) -> Result<()> {
     )?;
     passed("an overflow: 3 requests; pi-codex-compact's limit: 2", automatic(pi, world).await)?;
     passed("Pi's own threshold: 3 requests", threshold(pi, world).await)?;
+    passed("a cut summary of a branch is not stored", branch_summary(pi, world).await)?;
+    passed("a hook's later edits of old messages are sent", edits(pi, world).await)?;
     passed("the output limit: 1 request", output_limit(pi, world).await)?;
     passed(
         "older extensions' sessions go on, and no stub is sent",
         older_sessions(pi, world).await,
     )?;
     pi.stop().await?;
-    passed("other extensions' hooks still work", hooks(world).await)?;
-    passed("beside pi-codex-compact, it says so and stands down", predecessor(world).await)?;
-    passed("Pi's proxy setting applies", proxy(world).await)
-}
-
-pub(super) async fn cost(tarball: &str, registry: &Registry) -> Result<()> {
-    let world = World::new(registry)?;
-    Pi::install(&world, &format!("npm:holdfast-pi@file:{tarball}")).await?;
-    let words = ["The", " rope", " holds", ",", " 结", " é", " \"taut\"", "\n"];
-    let text = Script::new().deltas(words.iter().cycle().take(100_000)).completed();
-    let source = "let knot = \"bowline\";\n".repeat((256 << 10) / 25);
-    let call = Script::new()
-        .tool_call("write", &json!({"path": "a.rs", "content": source}).to_string())
-        .completed();
-    let serve = |turn: Turn| Backend::builder().logging(false).answer_with(move |_| turn.clone());
-    let (text, call) = (serve(text)?, serve(call)?);
-    let package = world.home().join("pi/npm/node_modules/holdfast-pi").display().to_string();
-    super::run_script("cost.mjs", &world, &[&package, &world.token, &text.url(), &call.url()]).await
-}
-
-async fn print(world: &World, flags: &[&str]) -> Result<String> {
-    output(program(world)?.args(["--no-session", "--print"]).args(flags).arg("Hello")).await
+    super::pi_options::run(pi, world).await
 }
 
 async fn standalone(tarball: &str, registry: &Registry) -> Result<()> {
@@ -130,6 +114,29 @@ async fn threshold(pi: &mut Pi, world: &mut World) -> Result<()> {
     pi.say("Fifth").await?;
     ensure!(is_compaction(&world.requests(3)?[1]));
     holds(&exchange(pi, world, "Sixth").await?, &["sealed-", "Fifth"], &["Brimming", "In short"])
+}
+
+async fn branch_summary(pi: &mut Pi, world: &mut World) -> Result<()> {
+    pi.flags.extend(["-e".to_owned(), world.write("editor.js", EDITOR)?.display().to_string()]);
+    pi.restart(world).await?;
+    exchange(pi, world, "Trunk").await?;
+    exchange(pi, world, "Branch").await?;
+    world.script([Script::new()
+        .text("Half a summary")
+        .usage(100, 0, 10, 0)
+        .incomplete("max_output_tokens")]);
+    pi.command("/back").await?;
+    world.requests(1)?;
+    holds(&exchange(pi, world, "Onward").await?, &["Trunk"], &["Half a summary"])
+}
+
+async fn edits(pi: &mut Pi, world: &mut World) -> Result<()> {
+    let call = Script::new().tool_call("write", r#"{"path":"key.txt","content":"hunter2"}"#);
+    world.script([call.completed(), answer("Written")]);
+    pi.say("Write hunter2 down").await?;
+    ensure!(input(&world.requests(2)?[1]).matches("hunter2").count() == 2);
+    pi.command("/redact").await?;
+    holds(&exchange(pi, world, "Done?").await?, &["Write XXX down", "key.txt"], &["hunter2"])
 }
 
 async fn output_limit(pi: &mut Pi, world: &mut World) -> Result<()> {
@@ -202,44 +209,4 @@ fn older_session(world: &World, details: Value) -> String {
         text += &format!("\n{entry}");
     }
     text + "\n"
-}
-
-async fn hooks(world: &mut World) -> Result<()> {
-    let extension = world.write("hooks.js", HOOKS)?.display().to_string();
-    world.script([answer("Hooked")]);
-    let said = print(world, &["--model", MODEL, "-e", &extension]).await?;
-    holds(&said, &["status 200", "response.output_text.delta Hooked", "response.completed"], &[])?;
-    let request = &world.requests(1)?[0];
-    ensure!(
-        request.json()["text"]["verbosity"] == "high"
-            && request.header("originator") == Some("holdfast")
-    );
-    holds(&input(request), &["Hello", "Injected", "additional_tools", "coding assistant"], &[])
-}
-
-async fn predecessor(world: &mut World) -> Result<()> {
-    for (name, source) in
-        [("pi-codex-compact.js", "export default () => {};"), ("renamed.js", BETA_HEADER)]
-    {
-        let extension = world.write(name, source)?.display().to_string();
-        world.script([answer("By Pi itself")]);
-        holds(
-            &print(world, &["--model", MODEL, "-e", &extension]).await?,
-            &["By Pi itself", "Holdfast is off"],
-            &[],
-        )?;
-        ensure!(world.requests(1)?[0].header("originator") == Some("pi"));
-    }
-    Ok(())
-}
-
-async fn proxy(world: &mut World) -> Result<()> {
-    let mut settings: Value =
-        serde_json::from_slice(&std::fs::read(world.home().join("pi/settings.json"))?)?;
-    (settings["httpProxy"], settings["transport"]) =
-        (json!(format!("http://{}", world.other.address())), json!("sse"));
-    world.write("pi/settings.json", settings)?;
-    holds(&print(world, &["--model", MODEL]).await?, &["Elsewhere"], &[])?;
-    ensure!(world.others_request()?.header("originator") == Some("holdfast"));
-    world.requests(0).map(drop)
 }

@@ -10,6 +10,13 @@ pub(super) const MODEL: &str = "gpt-6.3-astra";
 /// It cannot read the other's encrypted items.
 pub(super) const OLDER_MODEL: &str = "gpt-5.5";
 
+/// A debug build of the addon panics on reading this.
+pub(super) const PANIC: &str = "holdfast-test-panic";
+
+/// One grey pixel.
+pub(super) const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg==";
+
 /// How a turn ended, as the host shows it.
 #[derive(Debug, Default)]
 pub(super) struct Outcome {
@@ -147,6 +154,8 @@ async fn cancel(host: &mut impl Host, world: &mut World) -> Result<()> {
 async fn commands(host: &mut impl Host, world: &mut World) -> Result<()> {
     holds(&host.command("/codex set fast on").await?, &["Fast: on"], &[])?;
     holds(&host.command("/codex nonsense").await?, &["set fast"], &[])?;
+    // A panic fails its own call, and no other.
+    let _ = host.command(&format!("/codex {PANIC}")).await;
     holds(&host.command("/codex-usage").await?, &["5-hour window: 0% used"], &[])?;
     holds(&exchange(host, world, "Hurry").await?, &[], &["set fast", "Fast: on", "5-hour"])?;
     let tier = world.codex.requests().pop().map(|it| it.json()["service_tier"].clone());
