@@ -140,7 +140,11 @@ async fn edited_settings(dsh: &mut Dsh, world: &mut World) -> Result<()> {
     holds(&dsh.log(world)?, &["has no setting \"autocontinue\""], &[])?;
     exchange(dsh, world, "Uncached").await?;
     ensure!(world.codex.requests().pop().is_some_and(|it| it.json()["prompt_cache_key"].is_null()));
-    Ok(())
+
+    world.write("dsh/settings.yaml", "dsh-codex:\n  autoContinue: yes\n")?;
+    until(async || Ok(dsh.log(world)?.contains("refused: $.autoContinue expected boolean")))
+        .await?;
+    world.write("dsh/settings.yaml", "").map(drop)
 }
 
 async fn title(dsh: &mut Dsh, world: &mut World) -> Result<()> {

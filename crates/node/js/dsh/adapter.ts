@@ -1,7 +1,7 @@
 // The route, as DSH's `llm` service calls it.
 
 import { type Dsh, type Held, batches, describe, hold, toJson } from "../shared/addon.js";
-import { type Block, type Context, type ImageRef, type Message, type StreamOptions, chosenLocale } from "./host.js";
+import { type Block, type Context, type ImageRef, type Message, type StreamOptions, chosenLocale, warn } from "./host.js";
 
 interface Chunk {
   type: string;
@@ -19,7 +19,7 @@ export function createAdapter(ctx: Context, plugin: Dsh): object {
       const call = plugin.stream(toJson(request), options.messages.map(held), await images(ctx, options));
       for await (const batch of batches<Chunk>(call, options.signal)) {
         for (const chunk of batch) {
-          if (chunk.type === "warning") ctx.logger.warn(`holdfast: ${chunk.text}`);
+          if (chunk.type === "warning") warn(String(chunk.text));
           else yield chunk;
         }
       }

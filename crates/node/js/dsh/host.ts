@@ -1,5 +1,7 @@
 // The part of DSH that the plugin uses.
 
+export const ROUTE = "dsh-codex";
+
 export interface ImageRef {
   attachmentId: string;
   mediaType: string;
@@ -70,7 +72,6 @@ export interface Services {
 }
 
 export interface Context extends Pick<Services, "llm" | "settings"> {
-  logger: { warn(text: string): void };
   get<Name extends keyof Services>(name: Name): Services[Name] | undefined;
   inject<Name extends keyof Services>(names: Name[], use: (ctx: Context & Pick<Services, Name>) => void): void;
   effect(start: () => () => unknown): void;
@@ -81,4 +82,9 @@ export interface Context extends Pick<Services, "llm" | "settings"> {
 /** The language that the user chose in DSH, if any. */
 export function chosenLocale(ctx: Context): string | undefined {
   return ctx.settings.get("locale")?.preference;
+}
+
+/** No profile of DSH shows what is given to its logger. */
+export function warn(text: string): void {
+  process.stderr.write(`holdfast-dsh: ${text}\n`);
 }

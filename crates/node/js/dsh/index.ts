@@ -1,32 +1,16 @@
 // The plugin's entry: its settings, its route, its commands and the settings page's channel.
 
-import z from "@deepseek-ai/schemastery";
 import { type Dsh, addon, describe, environment, toJson } from "../shared/addon.js";
 import { createAdapter } from "./adapter.js";
-import { type Agent, type Context, chosenLocale } from "./host.js";
+import { type Agent, type Context, ROUTE, chosenLocale } from "./host.js";
 import { readRemoteImages } from "./read-image.js";
+import { registerSettings } from "./settings.js";
 
-const ROUTE = "dsh-codex";
 const PREDECESSOR = "dsh-codex-community";
 
 export const name = "holdfast";
 export const inject = ["llm", "settings"];
-
-const count = z.number().min(1).step(1);
-const model = z.object({ id: z.string().required(), name: z.string(), contextWindow: count, maxTokens: count });
-
-export const Config: z = z.object({
-  // A plain array would default to an empty one, which lists no model.
-  models: z.union([z.array(model), z.const(undefined)]),
-  partialResponseRecovery: z.boolean().default(true),
-  cacheRetention: z.union(["none", "short", "long"]).default("short"),
-  streamIdleTimeoutMs: z.number().min(1),
-  maxRequestImageBytes: count,
-  requestImagePixelBudget: count,
-  requestImageMaxBytes: count,
-  proxy: z.string().role("secret"),
-  autoContinue: z.boolean().default(false),
-});
+export { Config } from "./settings.js";
 
 /** A plugin that throws would keep DSH from starting. */
 export function apply(ctx: Context, config: object): void {
@@ -44,16 +28,12 @@ export function apply(ctx: Context, config: object): void {
 function start(ctx: Context, config: object): void {
   const folder = ctx.get("dshHomePath")?.("holdfast");
   if (folder === undefined) throw new Error("this profile has no home folder for the sign-in");
-  let check: ((settings: object) => void) | undefined;
-  const settings = ctx.settings.register(ROUTE, Config, { base: config, validate: (next: object) => check?.(next) });
-  const plugin = new (addon().Dsh)(folder, toJson(environment()), toJson(settings.get()));
-  check = (next) => plugin.check(toJson(next));
-  nameUnknownKeys(settings.get());
+  const settings = registerSettings(ctx, config, (next) => plugin.check(toJson(next)));
+  const plugin: Dsh = new (addon().Dsh)(folder, toJson(environment()), toJson(settings.get()));
   ctx.effect(() => () => plugin.close());
 
   const registration = ctx.llm.registerAdapter([ROUTE], createAdapter(ctx, plugin));
   settings.watch((next) => {
-    nameUnknownKeys(next);
     plugin.configure(toJson(next));
     // This has the model selector list the route again.
     registration.replace([ROUTE]);
@@ -63,14 +43,6 @@ function start(ctx: Context, config: object): void {
   readRemoteImages(ctx, plugin);
   registerCommands(ctx, plugin);
   servePage(ctx, plugin);
-}
-
-/** DSH keeps a misspelt key, and says nothing of it. */
-function nameUnknownKeys(settings: object): void {
-  const known = Object.keys(Config.dict ?? {});
-  for (const key of Object.keys(settings).filter((it) => !known.includes(it))) {
-    process.stderr.write(`holdfast-dsh: ${ROUTE} has no setting ${JSON.stringify(key)}; there are ${known.join(", ")}\n`);
-  }
 }
 
 function registerCommands(ctx: Context, plugin: Dsh): void {
