@@ -177,8 +177,14 @@ impl Pi {
     }
 
     #[napi(catch_unwind)]
-    pub fn stream(&self, setup: String, request: String, messages: Messages<'_>) -> Call {
-        Call(self.0.stream(&setup, request, held(messages)))
+    pub fn stream(
+        &self,
+        setup: String,
+        request: String,
+        messages: Messages<'_>,
+        branch: Option<String>,
+    ) -> Call {
+        Call(self.0.stream(&setup, request, held(messages), branch))
     }
 
     #[napi(catch_unwind)]

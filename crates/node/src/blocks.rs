@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use holdfast::protocol::Frame;
 use holdfast::{BlockKind, Chunk, Item, Usage};
 
 use crate::call::{Batch, delta};
@@ -32,6 +33,8 @@ pub(crate) struct Blocks {
     silent: HashMap<usize, BlockKind>,
     positions: HashMap<usize, usize>,
     shown: Vec<Block>,
+    /// Whether the next text begins another part of a reasoning summary.
+    is_new_part: bool,
     pub(crate) usage: Option<Usage>,
 }
 
@@ -72,6 +75,11 @@ impl Blocks {
         }
     }
 
+    /// Chunks do not say where a summary's parts meet, and both hosts want a blank line there.
+    pub(crate) fn heed(&mut self, frame: &Frame) {
+        self.is_new_part |= frame.event_type == "response.reasoning_summary_part.added";
+    }
+
     /// Adds a block of our own words, which the model is never sent.
     pub(crate) fn remark<D: Dialect>(&mut self, text: String, batch: &mut Batch) {
         let index = usize::MAX;
@@ -99,9 +107,14 @@ impl Blocks {
     }
 
     fn add<D: Dialect>(&mut self, index: usize, text: &str, batch: &mut Batch) {
+        let is_new_part = std::mem::take(&mut self.is_new_part);
         if let Some(block) = self.show::<D>(index, batch) {
+            let from = block.text.len();
+            if is_new_part && from > 0 && block.kind == BlockKind::Reasoning {
+                block.text.push_str("\n\n");
+            }
             block.text.push_str(text);
-            D::delta(block, text, batch);
+            D::delta(block, &block.text[from..], batch);
         }
     }
 

@@ -44,11 +44,14 @@ function readyMade({ events, message }) {
 
 /** `open` gives a session's provider. */
 async function cost({ prompt, megabytes, isResumed, transport }, open) {
-  const messages = history(megabytes);
+  const [messages, branch] = [history(megabytes), []];
   let send;
   const measured = await measure((run) => {
     messages.push({ role: "user", content: prompt, timestamp: run });
-    const branch = messages.map((message, at) => ({ type: "message", id: `${at}`, parentId: at ? `${at - 1}` : null, message }));
+    if (isResumed) branch.length = 0;
+    for (const message of messages.slice(branch.length)) {
+      branch.push({ type: "message", id: `${branch.length}`, parentId: branch.at(-1)?.id ?? null, message });
+    }
     if (run === 0 || isResumed) send = open({ ...hooks, apiKey, transport, sessionId: crypto.randomUUID() });
     // Pi copies the messages for each request.
     const context = { messages: structuredClone(messages) };

@@ -2,6 +2,7 @@
 // The backend is another process, and picks its reply by the last prompt.
 
 import assert from "node:assert/strict";
+import { setTimeout } from "node:timers/promises";
 
 const RUNS = 5;
 const GOAL = 0.5;
@@ -38,7 +39,9 @@ export async function measure(prepare) {
   const runs = [];
   for (let run = 0; run <= RUNS; run++) {
     const timed = prepare(run);
+    // So that no run pays for the garbage of another.
     globalThis.gc();
+    await setTimeout(300);
     const before = process.cpuUsage();
     const result = await timed();
     const { user, system } = process.cpuUsage(before);

@@ -3,21 +3,17 @@
 import type { Message } from "@earendil-works/pi-ai";
 import { type Held, hold } from "../shared/addon.js";
 
-const END = Symbol("end of an object");
-
 export class History {
-  #known = new Map<string, { leaves: unknown[]; held: Held }>();
+  #known = new Map<string, { seen: unknown; held: Held }>();
 
   /** Pi copies every message for every turn, and hooks may edit them, so they are compared by value. */
   renew(messages: Message[]): Held[] {
     const previous = this.#known;
     this.#known = new Map();
     return messages.map((message) => {
-      const spoken = { ...message, details: undefined };
-      const [name, leaves] = [mark(message), flatten(spoken, [])];
+      const [name, spoken] = [mark(message), message.role === "toolResult" ? { ...message, details: undefined } : message];
       const old = previous.get(name);
-      const isSame = old?.leaves.length === leaves.length && leaves.every((it, at) => it === old.leaves[at]);
-      const entry = isSame ? old : { leaves, held: hold(spoken) };
+      const entry = old && isSame(old.seen, spoken) ? old : { seen: snapshot(spoken), held: hold(spoken) };
       this.#known.set(name, entry);
       return entry.held;
     });
@@ -29,17 +25,22 @@ export function mark(message: Message): string {
   return `${message.role}/${message.timestamp}/${message.role === "toolResult" ? message.toolCallId : ""}`;
 }
 
-/** A value's keys and primitives in order: a snapshot that copies no text. */
-function flatten(value: unknown, leaves: unknown[]): unknown[] {
-  if (typeof value !== "object" || value === null) {
-    leaves.push(value);
-    return leaves;
-  }
-  leaves.push(Array.isArray(value) ? Array : Object);
-  for (const key of Object.keys(value)) {
-    leaves.push(key);
-    flatten((value as Record<string, unknown>)[key], leaves);
-  }
-  leaves.push(END);
-  return leaves;
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
+
+/** Unlike `structuredClone`, this copies no text. */
+function snapshot(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(snapshot);
+  if (!isObject(value)) return value;
+  const copy = { ...value };
+  for (const key in copy) copy[key] = snapshot(copy[key]);
+  return copy;
+}
+
+/** Several times as fast as `isDeepStrictEqual`, since both are plain data. */
+function isSame(old: unknown, value: unknown): boolean {
+  if (!isObject(old) || !isObject(value)) return old === value;
+  if (Array.isArray(old)) return Array.isArray(value) && old.length === value.length && old.every((it, at) => isSame(it, value[at]));
+  for (const key in value) if (!isSame(old[key], value[key])) return false;
+  for (const key in old) if (!(key in value)) return false;
+  return true;
 }

@@ -22,17 +22,17 @@ interface Options {
   level: ModelThinkingLevel | undefined;
   session: string | undefined;
   /** Only the session's own requests have one. */
-  branch: object[] | undefined;
+  branch: string | undefined;
   maxTokens?: number;
   toolChoice?: unknown;
   compaction?: { focus: string | undefined };
 }
 
-export async function send(host: Host, model: Model<Api>, transcript: Message[], { apiKey, level, ...options }: Options): Promise<Call> {
+export async function send(host: Host, model: Model<Api>, transcript: Message[], { apiKey, level, branch, ...options }: Options): Promise<Call> {
   const [addon, setup] = [host.addon, host.setup(model.baseUrl, apiKey)];
   const spoken = transcript.filter((it) => it.role !== "system");
   const messages = model.input.includes("image") ? spoken : withoutImages(spoken, "(image omitted: model does not support images)");
-  const held = (options.branch ? host.history : new History()).renew(messages);
+  const held = (branch ? host.history : new History()).renew(messages);
   const request = {
     ...options,
     model: { id: model.id, contextWindow: model.contextWindow, maxTokens: model.maxTokens },
@@ -43,7 +43,7 @@ export async function send(host: Host, model: Model<Api>, transcript: Message[],
     system: getCurrentSystemPrompt(transcript),
     tools: await declare(model, getCurrentTools(transcript)),
   };
-  return addon.stream(setup, toJson(request), held);
+  return addon.stream(setup, toJson(request), held, branch);
 }
 
 export function withoutImages(messages: Message[], text: string): Message[] {

@@ -33,7 +33,7 @@ export interface Dsh {
 }
 
 export interface Pi {
-  stream(setup: string, request: string, messages: Held[]): Call;
+  stream(setup: string, request: string, messages: Held[], branch: string | undefined): Call;
   stubs(branch: string): string[];
   command(setup: string, invocation: string): Promise<string>;
   close(): Promise<void>;

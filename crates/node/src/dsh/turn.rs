@@ -90,6 +90,7 @@ impl Work {
                         match event {
                             Event::Chunk(Chunk::Finish(last)) => finish = *last,
                             Event::Chunk(chunk) => blocks.write::<Chunks>(chunk, &mut batch),
+                            Event::Frame(frame) => blocks.heed(&frame),
                             Event::Continuing(cause) => batch.push(&warning("continuing a reply", &cause)),
                             _ => {}
                         }
@@ -206,7 +207,7 @@ impl Work {
     }
 }
 
-/// For DSH's log. It is no chunk.
+/// For DSH's stderr. It is no chunk.
 fn warning(action: &str, cause: &Failure) -> serde_json::Value {
     json!({"type": "warning", "text": format!("{action}: {cause}")})
 }

@@ -11,7 +11,8 @@ use holdfast::compaction::{
 use holdfast::route_adapter::{Profile, route::is_ours};
 use holdfast::session::Journal;
 use holdfast::session_log::pi::{Base, Branch, Entry};
-use holdfast::{Failure, Item, Origin, PROVIDER, RawObject};
+use holdfast::{Failure, Item, Origin, PROVIDER};
+use serde::Deserialize;
 
 use crate::held::Reply;
 
@@ -150,14 +151,19 @@ struct Marks {
 
 impl Marks {
     fn of(branch: &Branch<'_>, kept: &[&Entry<'_>], has_checkpoint: bool) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Outline {
+            marks: Vec<String>,
+        }
+
         let kept: HashSet<&str> = kept.iter().map(|entry| entry.id()).collect();
         let compacted_at = branch.entries().iter().rposition(|it| it.kind() == "compaction");
         let mut marks = Self::default();
         for (at, entry) in branch.entries().iter().enumerate() {
-            let fields: RawObject<'_> = serde_json::from_str(entry.json()).unwrap_or_default();
+            let outline: Outline = serde_json::from_str(entry.json()).unwrap_or_default();
             let is_shown =
                 kept.contains(entry.id()) || (entry.kind() == "compaction" && !has_checkpoint);
-            for mark in fields.get::<Vec<String>>("marks").unwrap_or_default() {
+            for mark in outline.marks {
                 if entry.kind() != "message" {
                     marks.generated.insert(mark.clone());
                 }

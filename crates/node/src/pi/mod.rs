@@ -44,14 +44,22 @@ impl TokenSource for PiToken {
 }
 
 impl Extension {
-    /// A reply or a compaction, as events for the shim.
-    pub fn stream(&self, setup: &str, request: String, messages: Vec<Message>) -> Call {
+    /// A reply or a compaction, as events for the shim. `branch` is the session's entries without
+    /// their content, and a request that is not the session's has none.
+    pub fn stream(
+        &self,
+        setup: &str,
+        request: String,
+        messages: Vec<Message>,
+        branch: Option<String>,
+    ) -> Call {
         let setup = parse::<Setup>(setup);
         let locale =
             setup.as_ref().map(|it| it.connection.environment.locale(None)).unwrap_or_default();
 
-        let work = setup
-            .and_then(|setup| Ok(turn::Work { driver: self.driver(&setup)?, setup, messages }));
+        let work = setup.and_then(|setup| {
+            Ok(turn::Work { driver: self.driver(&setup)?, setup, messages, branch })
+        });
         Call::new(&self.lifetime, |link| turn::run(work, request, locale, link))
     }
 
@@ -63,6 +71,10 @@ impl Extension {
         let (setup, invocation) = (parse::<Setup>(setup)?, parse::<Invocation>(invocation)?);
         let (driver, locale) = (self.driver(&setup)?, setup.connection.environment.locale(None));
         let result = invocation.run(driver.client(), locale).await;
+        let result = result.map_err(|text| match setup.token {
+            None if invocation.name == "codex-usage" => text + reply::sign_in_hint(locale),
+            _ => text,
+        });
         let level = if result.is_ok() { "info" } else { "error" };
         Ok(json!({"level": level, "text": result.unwrap_or_else(|text| text)}))
     }

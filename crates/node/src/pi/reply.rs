@@ -130,12 +130,16 @@ pub(super) fn counts(usage: Usage) -> Value {
     })
 }
 
+pub(super) fn sign_in_hint(locale: Locale) -> &'static str {
+    locale.pick(". Run /login", "。请运行 /login")
+}
+
 /// Ways to say `failure`, the fullest first. Pi decides to send again by an error's words, so the
 /// shim takes the first that Pi would not.
 fn wordings(failure: &Failure, locale: Locale) -> Vec<String> {
     let mut full = describe(failure, locale);
     if matches!(failure.cause(), Cause::SignedOut | Cause::TokenRejected) {
-        full += locale.pick(". Run /login", "。请运行 /login");
+        full += sign_in_hint(locale);
     }
     let (english, chinese) = match failure.code() {
         Code::RateLimit => ("Requests are coming too fast; wait a little", "请求过于频繁，请稍候"),

@@ -10,7 +10,7 @@ use holdfast::{
     Chunk, Effort, Failure, Finish, Item, Locale, Origin, Purpose, Request, Tool, ToolChoice,
 };
 use serde::Deserialize;
-use serde_json::value::RawValue;
+
 use serde_json::{Value, json};
 
 use super::history::{History, Marked, all_items};
@@ -25,8 +25,8 @@ use crate::{Message, parse};
 const MIN_OUTPUT_TOKENS: u64 = 16;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Options<'a> {
+#[serde(rename_all = "camelCase")]
+struct Options {
     model: Model,
     system: Option<String>,
     tools: Vec<Tool>,
@@ -39,8 +39,7 @@ struct Options<'a> {
     headers: Vec<(String, String)>,
     /// One for each message.
     marks: Vec<String>,
-    /// The session's entries without their content. A request that is not the session's has none.
-    branch: Option<&'a RawValue>,
+
     compaction: Option<Compaction>,
 }
 
@@ -62,6 +61,7 @@ pub(super) struct Work {
     pub(super) driver: Driver,
     pub(super) setup: Setup,
     pub(super) messages: Vec<Message>,
+    pub(super) branch: Option<String>,
 }
 
 struct Prepared {
@@ -110,7 +110,7 @@ async fn prepare(
     json: &str,
     link: &Link,
 ) -> Result<Prepared, Failure> {
-    let (Work { driver, setup, messages }, options) = (work?, parse::<Options<'_>>(json)?);
+    let (Work { driver, setup, messages, branch }, options) = (work?, parse::<Options>(json)?);
     let (client, link) = (driver.client().clone(), link.clone());
     let profile = client.profile();
     let driver = driver
@@ -126,7 +126,7 @@ async fn prepare(
         cache_key: options.session.clone(),
         session: options.session,
         headers: options.headers.into_iter().collect(),
-        purpose: if options.branch.is_some() { Purpose::Turn } else { Purpose::Side },
+        purpose: if branch.is_some() { Purpose::Turn } else { Purpose::Side },
         ..Request::default()
     };
     let mut job = driver.job(request, &Conversation::default()).await?;
@@ -145,11 +145,11 @@ async fn prepare(
     let messages: Vec<_> = options.marks.into_iter().zip(&messages).map(marked).collect();
 
     let max_tokens = options.model.max_tokens;
-    let Some(branch) = options.branch else {
+    let Some(branch) = branch else {
         job.request.input = all_items(&messages);
         return Ok(Prepared { driver, job, history: None, max_tokens });
     };
-    let mut history = History::new(messages, branch.get(), &job, &profile)?;
+    let mut history = History::new(messages, &branch, &job, &profile)?;
     job.request.input = std::mem::take(&mut history.input);
     if let Some(Compaction { focus }) = options.compaction {
         (job.goal, job.settings.portable_summary) = (Goal::Compact, true);
@@ -189,7 +189,10 @@ impl Writer {
             }
             match event {
                 Event::Frame(frame) if is_delta(&frame) => run = Some(frame),
-                Event::Frame(frame) => reply::frame(&frame, None, &mut batch),
+                Event::Frame(frame) => {
+                    self.blocks.heed(&frame);
+                    reply::frame(&frame, None, &mut batch);
+                }
                 Event::Chunk(Chunk::Finish(finish)) => self.finish = Some(*finish),
                 Event::Chunk(chunk) => self.blocks.write::<Events>(chunk, &mut batch),
                 Event::Compacting { model, .. } => {

@@ -64,6 +64,13 @@ async fn a_burst_of_deltas_crosses_as_few_chunks_with_all_its_text() {
 }
 
 #[tokio::test]
+async fn the_parts_of_a_reasoning_summary_have_a_blank_line_between_them() {
+    let chunks = Dsh::new(json!({}), vec![thought_in_parts()]).say().await;
+    let deltas = chunks.iter().filter(|it| it["type"] == "reasoning-delta");
+    assert_eq!(String::from_iter(deltas.filter_map(|it| it["text"].as_str())), "One\n\nTwo");
+}
+
+#[tokio::test]
 async fn promise_5_a_reply_goes_back_as_it_came_unless_the_host_has_edited_it() {
     let thought = Script::new().reasoning("").text("A1").completed();
     let dsh = Dsh::new(json!({}), vec![thought, answer("A2"), answer("A3")]);

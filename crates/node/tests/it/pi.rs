@@ -60,11 +60,12 @@ impl Pi {
         let setup = json!({"connection": connection, "token": self.token, "folders": [self.folder.path()], "compacts": true});
         let request = json!({
             "model": {"id": model, "contextWindow": 10_000, "maxTokens": 100}, "tools": [], "session": "s",
-            "marks": self.marks, "branch": self.is_session.then_some(&self.branch), });
+            "marks": self.marks, });
         let mut events = events(self.extension.stream(
             &setup.to_string(),
             request.to_string(),
             held(&self.messages),
+            self.is_session.then(|| json!(self.branch).to_string()),
         ))
         .await;
         for event in events.iter().filter(|it| it["type"] == "checkpoint") {
@@ -75,10 +76,10 @@ impl Pi {
             let block = event["at"].as_u64().map(|at| &mut content[at as usize]);
             match (event["type"].as_str().unwrap(), block) {
                 ("start", _) => content.push(event["block"].clone()),
-                ("delta", Some(block)) if block["type"] == "text" => {
-                    block["text"] = json!(
-                        block["text"].as_str().unwrap().to_owned()
-                            + event["text"].as_str().unwrap()
+                ("delta", Some(block)) if block["type"] != "toolCall" => {
+                    let kind = block["type"].as_str().unwrap().to_owned();
+                    block[&kind] = json!(
+                        block[&kind].as_str().unwrap().to_owned() + event["text"].as_str().unwrap()
                     );
                 }
                 ("end", Some(block)) => {
@@ -213,6 +214,13 @@ async fn a_call_goes_back_as_it_came_unless_an_extension_has_edited_the_reply() 
         let call = reply.last().unwrap();
         assert_eq!((call["arguments"].as_str(), call["id"].is_string()), (Some(sent), keeps_id));
     }
+}
+
+#[tokio::test]
+async fn the_parts_of_a_reasoning_summary_have_a_blank_line_between_them() {
+    let mut pi = Pi::new(vec![thought_in_parts()]);
+    pi.say(NEW, "U1").await;
+    assert_eq!(pi.messages[1]["content"][0]["thinking"], "One\n\nTwo");
 }
 
 #[tokio::test]

@@ -30,6 +30,25 @@ pub(crate) fn answer(text: &str) -> Turn {
     Script::new().text(text).usage(100, 40, 10, 0).completed()
 }
 
+pub(crate) fn thought_in_parts() -> Turn {
+    let event = |kind: &str, mut fields: Value| {
+        (fields["type"], fields["output_index"]) = (json!(format!("response.{kind}")), json!(0));
+        fields
+    };
+    let mut item = json!({"type": "reasoning", "id": "rs_1", "summary": []});
+    let mut script = Script::new().event(event("output_item.added", json!({"item": item})));
+    for (at, text) in ["One", "Two"].into_iter().enumerate() {
+        script = script
+            .event(event("reasoning_summary_part.added", json!({"summary_index": at})))
+            .event(event(
+                "reasoning_summary_text.delta",
+                json!({"summary_index": at, "delta": text}),
+            ));
+        item["summary"].as_array_mut().unwrap().push(json!({"type": "summary_text", "text": text}));
+    }
+    script.event(event("output_item.done", json!({"item": item}))).completed()
+}
+
 pub(crate) fn checkpoint() -> Turn {
     Script::new().compaction("sealed").completed()
 }
