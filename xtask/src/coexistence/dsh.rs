@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 use xshell::cmd;
 
 use super::scenes::{Host, MODEL, Outcome};
-use super::world::{World, output, until, within_patience};
+use super::world::{World, output, parse, until, within_patience};
 use crate::{pack, tools};
 
 const DSH: &str = "0.1.0-rc.8";
@@ -133,7 +133,7 @@ impl Dsh {
             json!({"type": "client-request", "rpcId": "1", "method": method, "payload": payload});
         let response =
             self.http.post(format!("{}/api/{method}", self.url)).json(&request).send().await?;
-        let mut reply: Value = within_patience(response.error_for_status()?.json()).await??;
+        let mut reply = parse(&within_patience(response.error_for_status()?.text()).await??)?;
         ensure!(reply["result"]["ok"] == true, "{method}: {reply}");
         Ok(reply["result"]["value"].take())
     }

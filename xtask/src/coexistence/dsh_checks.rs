@@ -1,7 +1,7 @@
 //! What only DSH has to do.
 
 use anyhow::{Result, ensure};
-use holdfast_replay::Script;
+use holdfast_replay::{Script, Turn};
 use serde_json::json;
 
 use super::dsh::{Dsh, Lane, other_provider};
@@ -28,6 +28,11 @@ pub(super) async fn run(lane: Lane, source: &str, registry: &Registry) -> Result
     dsh.new_session(world).await?;
     scenes::run(dsh, world).await?;
     if lane == Lane::Released {
+        passed(
+            "without the plugin, the session goes on from a real summary",
+            removed(dsh, world).await,
+        )?;
+        passed("an overflow: 4 requests", overflow(dsh, world).await)?;
         passed("images reach the model, and a bad URL is refused", images(dsh, world).await)?;
         passed("settings apply at once", settings(dsh, world).await)?;
         passed("a panic fails its call, and DSH goes on", panics(dsh, world).await)?;
@@ -74,6 +79,28 @@ pub(super) async fn page(registry: &Registry) -> Result<()> {
     holds(&dsh.command("/codex-login logout").await?, &["Signed out"], &[])?;
     holds(&dsh.say("Hello").await?.error, &["AUTH", "Settings"], &[])?;
     passed("no token crosses the page's channel, and its sign-in serves a turn", dsh.stop().await)
+}
+
+async fn removed(dsh: &mut Dsh, world: &mut World) -> Result<()> {
+    dsh.patch.push(json!({"id": "holdfast", "disabled": true}));
+    dsh.restart(world).await?;
+    dsh.select("other", "plain").await?;
+    holds(&dsh.say("Alone").await?.text, &["Elsewhere"], &[])?;
+    holds(&input(&world.others_request()?), &["Summary-second", "Still here"], &["sealed-"])?;
+    dsh.patch.pop();
+    dsh.restart(world).await?;
+    dsh.select(Dsh::PROVIDER, MODEL).await
+}
+
+async fn overflow(dsh: &mut Dsh, world: &mut World) -> Result<()> {
+    dsh.new_session(world).await?;
+    world.script([answer(&"rope ".repeat(3_000))]);
+    dsh.say("First").await?;
+    world.requests(1)?;
+    let too_long = Turn::failure(400, r#"{"error":{"code":"context_length_exceeded"}}"#);
+    world.script([too_long, answer("In short"), answer("Fits")]);
+    holds(&dsh.say("Second").await?.text, &["Fits"], &[])?;
+    holds(&input(&world.requests(4)?[3]), &["sealed-", "First", "Second"], &["rope rope"])
 }
 
 async fn images(dsh: &mut Dsh, world: &mut World) -> Result<()> {

@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
 use super::scenes::{Host, MODEL, OLDER_MODEL, Outcome};
-use super::world::{OTHER_KEY, World, output, within_patience};
+use super::world::{OTHER_KEY, World, output, parse, within_patience};
 
 pub(super) struct Pi {
     running: Option<(Child, Lines<BufReader<ChildStdout>>)>,
@@ -71,7 +71,7 @@ impl Pi {
         let (_, lines) = self.running.as_mut().context("Pi is not running")?;
         loop {
             let line = within_patience(lines.next_line()).await??.context("Pi left early")?;
-            let event: Value = serde_json::from_str(&line)?;
+            let event = parse(&line)?;
             ensure!(event["type"] != "extension_error", "{event}");
             self.events.push(event.clone());
             if is_wanted(&event) {

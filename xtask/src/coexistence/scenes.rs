@@ -69,6 +69,7 @@ pub(super) async fn run(host: &mut impl Host, world: &mut World) -> Result<()> {
         "a tool loop: 2 requests, and ids outlive a restart and a fork",
         tool_loop(host, world).await,
     )?;
+    passed("a long chat with parallel calls sends only what is new", long_chat(host, world).await)?;
     passed("a cut after text: 1 request, and the text goes on", cut_text(host, world).await)?;
     passed("a cut in a call: 1 request, and nothing runs", cut_call(host, world).await)?;
     passed("a spent quota: 1 request; an overload: 3", refusals(host, world).await)?;
@@ -103,6 +104,25 @@ async fn tool_loop<H: Host>(host: &mut H, world: &mut World) -> Result<()> {
         written.filter(|item| later.contains(item)).count() == 3,
         "the reply came back changed"
     );
+    Ok(())
+}
+
+async fn long_chat<H: Host>(host: &mut H, world: &mut World) -> Result<()> {
+    let read = |path: &str| json!({H::PATH_ARGUMENT: path}).to_string();
+    // Long enough that a host cuts the line, and may cut a character in half.
+    world.write("wide.txt", format!("x{}", "🪢".repeat(3_000)))?;
+    for turn in 0..12 {
+        let calls = Script::new()
+            .reasoning("")
+            .text("Looking")
+            .tool_call("read", &read("wide.txt"))
+            .tool_call("read", &read("missing.txt"));
+        world.script([calls.completed(), answer("第二")]);
+        holds(&host.say(&format!("Turn {turn}")).await?.text, &["Looking", "第二"], &[])?;
+        for request in world.requests(2)? {
+            ensure!(request.previous_response_id().is_some(), "turn {turn} sent the whole history");
+        }
+    }
     Ok(())
 }
 

@@ -106,6 +106,11 @@ impl World {
     }
 }
 
+/// A host's JSON. Where it has cut a character in half, the half is read as another character.
+pub(super) fn parse(json: &str) -> Result<Value> {
+    Ok(serde_json::from_str(&json.replace(r"\ud8", r"\u00"))?)
+}
+
 pub(super) fn is_compaction(request: &Received) -> bool {
     request.full_input().last().is_some_and(|item| item["type"] == "compaction_trigger")
 }
