@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use holdfast_replay::{Backend, Refusal, Script, made_up_token};
 use xshell::{Shell, cmd};
 
 use crate::tools;
@@ -42,7 +43,31 @@ pub(crate) fn run() -> Result<()> {
         .with_context(|| format!("an example in {} is wrong", block.page))?;
     }
     blocks.retain(|block| block.language.starts_with("rust"));
-    run_rust(&blocks)
+    run_rust(&blocks)?;
+    run_programs()
+}
+
+/// The example programs that the pages link to, each against a backend of its own.
+fn run_programs() -> Result<()> {
+    let shell = tools::shell()?;
+    cmd!(shell, "cargo build --quiet --locked --workspace --all-features --examples").run()?;
+    let says = || Script::new().text("Seven").completed();
+    let calls = Script::new().tool_call("count_letters", r#"{"word":"bowline"}"#).completed();
+    for (name, answers, expected) in [
+        ("stream", vec![says()], "Seven\n[stop]"),
+        ("tool_loop", vec![calls, says()], "\nSeven"),
+        ("async_openai", vec![Script::new().cut(), says()], "stop: Seven"),
+        ("reqwest", vec![Refusal::error(429, "usage_limit_reached", "").into()], "stop until"),
+    ] {
+        let backend = Backend::start(answers)?;
+        let (url, program) = (backend.url(), tools::target().join("debug/examples").join(name));
+        let printed = (cmd!(shell, "{program} {url}/codex/responses").env_clear())
+            .envs([("HOLDFAST_BASE_URL", &url), ("OPENAI_BASE_URL", &format!("{url}/codex"))])
+            .envs(["HOLDFAST_ACCESS_TOKEN", "OPENAI_API_KEY"].map(|name| (name, made_up_token())))
+            .read()?;
+        ensure!(printed.starts_with(expected), "the example {name} prints:\n{printed}");
+    }
+    Ok(())
 }
 
 fn check_links(shell: &Shell, page: &str, prose: &str) -> Result<()> {
@@ -99,8 +124,8 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
         // `no_run` marks an example that names the real backend, for which a mock stands in.
         let text = match language.ends_with("no_run") {
             true => format!(
-                "let account = stand_in().await?;\n{}",
-                text.replace("Config::default()", "Config { ..account.1.clone() }")
+                "let _account = stand_in().await?;\n{}",
+                text.replace("Config::default()", "Config { .._account.1.clone() }")
             ),
             false => text.to_string(),
         };
@@ -119,7 +144,7 @@ fn run_rust(examples: &[Block<'_>]) -> Result<()> {
     shell.read_dir("fixtures")?.iter().try_for_each(|file| shell.copy_file(file, &fixtures))?;
     shell.change_dir(project);
     Ok(cmd!(shell, "cargo test --lib")
-        .env("HOLDFAST_ACCESS_TOKEN", holdfast_replay::made_up_token())
+        .env("HOLDFAST_ACCESS_TOKEN", made_up_token())
         .env("CARGO_TARGET_DIR", tools::target().join("outside"))
         .run()?)
 }

@@ -9,7 +9,11 @@ use holdfast_stream_resilience::{Chunk, FinishReason, Policy, Reply};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let client = &async_openai::Client::new();
-    let request = &CreateResponseArgs::default().model("gpt-5.5").input("Name a knot").build()?;
+    let request = &CreateResponseArgs::default()
+        .model("gpt-6.2-sol")
+        .input("Name a knot")
+        .store(false)
+        .build()?;
     let chunk = |event| match event {
         Event::ResponseOutputTextDelta(it) => Some(Chunk::TextDelta { index: 0, text: it.delta }),
         Event::ResponseCompleted(_) => Some(Chunk::finish(FinishReason::Stop)),
