@@ -80,3 +80,11 @@ fn a_recording_that_runs_out_of_room_keeps_its_whole_turns() {
     assert!(show(&output).contains("! error: knots: File too large"), "{}", show(&output));
     assert_eq!(user.run("replay knots"), "exit 0\nShort\n");
 }
+
+#[test]
+fn a_recorded_turn_updates_the_known_quota_and_cannot_move_a_session() {
+    let user = User::with_token(Turn::failure(429, r#"{"error":{"type":"usage_limit_reached"}}"#));
+    assert!(user.run("ask Knot --record knot --session s").starts_with("exit 2"));
+    assert!(user.run("ask Knot --record knot").starts_with("exit 1"));
+    assert_eq!(user.json("status")["quota"], "exhausted");
+}
