@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use holdfast_types::{CallKind, Item, ItemKind, Part, RawObject};
+use holdfast_types::{CallKind, Item, ItemKind, Part, RawObject, Sizes};
 
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 const RESIZED_IMAGE_BYTES: usize = 7_373;
@@ -15,19 +15,19 @@ const IMAGE_HEAD_CHARS: usize = 1 << 20;
 pub fn estimate(item: &Item) -> u64 {
     let sizes = item.sizes();
     let name = item.name().map_or(0, str::len);
-    let namespace = || item.fields().get::<String>("namespace").map(|it| it.len());
+    let namespace = item.namespace().map(str::len);
     tokens(match item.kind() {
         ItemKind::Message(_) if sizes.images == 0 => sizes.text,
         ItemKind::Message(_) => parts_bytes(item),
         ItemKind::Reasoning => (sizes.encrypted.saturating_mul(3) / 4).saturating_sub(650),
         ItemKind::Checkpoint => sizes.encrypted.div_ceil(3),
         ItemKind::Call(CallKind::Function | CallKind::Custom) => {
-            name + namespace().unwrap_or("functions".len()) + sizes.text
+            name + namespace.unwrap_or("functions".len()) + sizes.text
         }
         ItemKind::Call(_) => sizes.text,
         ItemKind::Output(CallKind::ToolSearch) => field_bytes(item, "tools"),
         ItemKind::Output(_) => {
-            parts_bytes(item) + item.call_id().map_or(0, str::len) + name + namespace().unwrap_or(0)
+            parts_bytes(item) + item.call_id().map_or(0, str::len) + name + namespace.unwrap_or(0)
         }
         _ => other_bytes(item),
     })
@@ -55,7 +55,10 @@ pub(crate) fn part_bytes(part: &Part<'_>) -> usize {
 }
 
 fn parts_bytes(item: &Item) -> usize {
-    item.parts().iter().map(part_bytes).sum()
+    match item.sizes() {
+        Sizes { text, images: 0, other_parts: 0, .. } => text,
+        _ => item.parts().iter().map(part_bytes).sum(),
+    }
 }
 
 fn opaque_part_bytes(part: &RawObject<'_>) -> usize {

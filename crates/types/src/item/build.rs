@@ -41,7 +41,7 @@ impl Sizes {
             match part {
                 Part::Text(text) | Part::Refusal(text) => sizes.text += text.len(),
                 Part::Image { .. } => sizes.images += 1,
-                Part::Other(_) => {}
+                Part::Other(_) => sizes.other_parts += 1,
             }
         }
         sizes

@@ -1,9 +1,7 @@
-use std::borrow::Cow;
-
 use serde::Serialize;
 use serde_json::json;
 
-use super::read::{Fields, text};
+use super::read::Fields;
 use super::{Facts, Item, ItemKind, Sizes};
 use crate::object::raw_json;
 
@@ -74,7 +72,7 @@ impl Item {
         Some(ToolCall {
             kind,
             name: self.name().unwrap_or(kind.names().0).to_owned(),
-            namespace: fields.namespace.and_then(|raw| text(raw).ok()).map(Cow::into_owned),
+            namespace: self.namespace().map(str::to_owned),
             call_id: self.call_id().or(self.id())?.to_owned(),
             arguments: fields.arguments().ok()?.into_owned(),
         })
@@ -118,7 +116,11 @@ impl ToolCall {
         let facts = Facts {
             kind: ItemKind::Output(self.kind),
             call_id: Some(self.call_id.clone()),
-            sizes: Sizes { text: item["output"].as_str().map_or(0, str::len), ..Sizes::default() },
+            sizes: Sizes {
+                text: item["output"].as_str().map_or(0, str::len),
+                other_parts: item["output"].as_array().map_or(0, Vec::len),
+                ..Sizes::default()
+            },
             ..Facts::default()
         };
         Item::new(raw_json(&item).into(), facts)

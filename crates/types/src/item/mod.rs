@@ -41,6 +41,7 @@ struct Facts {
     id: Option<String>,
     call_id: Option<String>,
     name: Option<String>,
+    namespace: Option<String>,
     unfinished: bool,
     sizes: Sizes,
 }
@@ -90,6 +91,8 @@ pub struct Sizes {
     pub encrypted: usize,
     /// The number of images.
     pub images: usize,
+    /// The number of parts that are neither text nor an image.
+    pub other_parts: usize,
 }
 
 impl Item {
@@ -179,6 +182,11 @@ impl Item {
     /// The tool that a call or an output names.
     pub fn name(&self) -> Option<&str> {
         self.body.facts.name.as_deref()
+    }
+
+    /// The namespace of that tool.
+    pub fn namespace(&self) -> Option<&str> {
+        self.body.facts.namespace.as_deref()
     }
 
     /// Whether its status says that it was cut off.

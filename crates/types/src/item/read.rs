@@ -21,7 +21,7 @@ pub(super) struct Fields<'a> {
     name: Option<&'a RawValue>,
     execution: Option<&'a RawValue>,
     encrypted_content: Option<&'a RawValue>,
-    pub(super) namespace: Option<&'a RawValue>,
+    namespace: Option<&'a RawValue>,
     content: Option<&'a RawValue>,
     summary: Option<&'a RawValue>,
     output: Option<&'a RawValue>,
@@ -99,6 +99,7 @@ pub(super) fn facts(json: &str) -> serde_json::Result<Facts> {
         id: string(fields.id)?,
         call_id: string(fields.call_id)?,
         name: string(fields.name)?,
+        namespace: string(fields.namespace).unwrap_or_default(),
         unfinished: matches!(string(fields.status)?.as_deref(), Some("incomplete" | "in_progress")),
         sizes,
     })
