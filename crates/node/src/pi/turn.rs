@@ -21,9 +21,6 @@ use crate::blocks::Blocks;
 use crate::call::{Batch, Link, delta, is_delta};
 use crate::{Message, parse};
 
-/// The backend refuses a lower cap.
-const MIN_OUTPUT_TOKENS: u64 = 16;
-
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Options {
@@ -122,7 +119,7 @@ async fn prepare(
         tools: options.tools,
         tool_choice: options.tool_choice,
         effort: options.effort,
-        max_output_tokens: options.max_tokens.map(|it| it.max(MIN_OUTPUT_TOKENS)),
+        max_output_tokens: options.max_tokens,
         cache_key: options.session.clone(),
         session: options.session,
         headers: options.headers.into_iter().collect(),
