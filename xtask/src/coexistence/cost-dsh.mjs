@@ -21,7 +21,7 @@ export function apply(ctx) {
 async function compare(ctx) {
   // The rest of DSH starts meanwhile.
   await setTimeout(10_000);
-  // DSH's pi-ai parses a call's arguments afresh at each delta, which takes it minutes.
+  // DSH's older pi-ai takes minutes over the large call.
   for (const work of WORK.filter(({ prompt }) => prompt !== "call")) {
     await ctx.settings.mutate("llm-pi-ai", [{ op: "set", path: ["providers", THEIRS, "transport"], value: work.transport }]);
     report(work, await cost(ctx, OURS, work), await cost(ctx, THEIRS, work));
