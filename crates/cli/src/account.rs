@@ -1,6 +1,5 @@
 //! The user's account: its settings, its tokens, and a client that remembers what it learns.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +8,8 @@ use holdfast::{AccessToken, Cache, Claims, Client, Config, TokenSource};
 
 use crate::error::Result;
 use crate::home::Home;
+use crate::settings;
 use crate::terminal::locale;
-use crate::{recording, settings};
 
 /// The reply is already out by then, and the next run tries again.
 const CATALOG_PATIENCE: Duration = Duration::from_secs(1);
@@ -70,31 +69,9 @@ impl Account {
         &self,
         work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
-        self.with_client_of(&self.config, work).await
-    }
-
-    /// As [`with_client`](Self::with_client), with the traffic recorded if there is a `path`.
-    pub(crate) async fn with_recorded_client<T>(
-        &self,
-        path: Option<&Path>,
-        work: impl AsyncFnOnce(&Client) -> Result<T>,
-    ) -> Result<T> {
-        let Some(path) = path else { return self.with_client(work).await };
-        let recorder = recording::start(&self.config, 0, path)?;
-        let mut detour = self.config.clone();
-        (detour.base_url, detour.proxy) = (recorder.url(), Some("direct".into()));
-        let result = self.with_client_of(&detour, work).await;
-        recording::finish(recorder, path).and(result)
-    }
-
-    async fn with_client_of<T>(
-        &self,
-        config: &Config,
-        work: impl AsyncFnOnce(&Client) -> Result<T>,
-    ) -> Result<T> {
         let cache = self.cache().await;
         let known = cache.load();
-        let client = Client::knowing(config, self.tokens(), known.clone())?;
+        let client = Client::knowing(&self.config, self.tokens(), known.clone())?;
         let result = work(&client).await;
         let _ = tokio::time::timeout(CATALOG_PATIENCE, client.catalog_settled()).await;
         // Leaving in the middle of a refresh would cost a sign-in.

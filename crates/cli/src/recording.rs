@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use holdfast::Config;
+use holdfast::{Client, Config};
 use holdfast_replay::Recorder;
 
 use crate::error::{Error, Result};
@@ -23,4 +23,17 @@ pub(crate) fn finish(recorder: Recorder, path: &Path) -> Result<()> {
         turns => say(Label::Note, format!("Turns recorded in {file}: {turns}")),
     }
     Ok(())
+}
+
+/// Runs `work` with `client`, whose traffic is recorded if there is a `path`.
+pub(crate) async fn around<T>(
+    client: &Client,
+    config: &Config,
+    path: Option<&Path>,
+    work: impl AsyncFnOnce(&Client) -> Result<T>,
+) -> Result<T> {
+    let Some(path) = path else { return work(client).await };
+    let recorder = start(config, 0, path)?;
+    let result = work(&client.through(&recorder.url())?).await;
+    finish(recorder, path).and(result)
 }

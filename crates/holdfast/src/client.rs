@@ -17,12 +17,17 @@ pub struct Client(pub(crate) Arc<Shared>);
 
 holdfast_types::opaque_debug!(Client);
 
+#[derive(Clone)]
 pub(crate) struct Shared {
+    pub(crate) config: Config,
+    /// Whom the requests are for, even if the wire leads to a relay.
+    #[cfg(feature = "compaction")]
+    pub(crate) backend: holdfast_types::Endpoint,
     pub(crate) wire: Wire,
     pub(crate) policy: Policy,
     pub(crate) images: Images,
     pub(crate) account: Arc<Account>,
-    pub(crate) catalog_watch: CatalogWatch,
+    pub(crate) catalog_watch: Arc<CatalogWatch>,
     pub(crate) tokens: Arc<dyn TokenSource>,
     pub(crate) preferences: Arc<SessionPreferences>,
     pub(crate) memory: Arc<Mutex<Memory>>,
@@ -59,6 +64,21 @@ impl Client {
         Self::build(config, tokens.clone(), self.known(), preferences.clone(), memory.clone())
     }
 
+    /// This client, with its traffic sent to a relay in front of its backend, such as a recorder.
+    /// Unlike a change of `base_url`, this does not move a session to another backend.
+    ///
+    /// # Errors
+    /// If the URL is neither HTTPS nor on loopback.
+    pub fn through(&self, relay_url: &str) -> Result<Self, Failure> {
+        let relay = Config {
+            base_url: relay_url.into(),
+            proxy: Some("direct".into()),
+            ..self.0.config.clone()
+        };
+        let wire = Wire::new(relay.backend_route()?, relay.wire_settings()?);
+        Ok(Self(Arc::new(Shared { wire, catalog_watch: Arc::default(), ..Shared::clone(&self.0) })))
+    }
+
     fn build(
         config: &Config,
         tokens: Arc<dyn TokenSource>,
@@ -70,12 +90,16 @@ impl Client {
         let adapter = RouteAdapter::new(config.route_settings(), catalog)
             .map_err(|failure| failure.with_param(Some("models".to_owned())))?;
         let account = Arc::new(Account { adapter, known: Mutex::new(known) });
+        let route = config.backend_route()?;
         let shared = Shared {
-            wire: Wire::new(config.backend_route()?, config.wire_settings()?),
+            config: config.clone(),
+            #[cfg(feature = "compaction")]
+            backend: route.endpoint().clone(),
+            wire: Wire::new(route, config.wire_settings()?),
             policy: Policy { observer: Some(account.clone().observer()), ..config.policy()? },
             images: Images::new(config)?,
             account,
-            catalog_watch: CatalogWatch::default(),
+            catalog_watch: Arc::default(),
             tokens,
             preferences,
             memory,

@@ -3,6 +3,7 @@
 //! The shims in `js/` hand over the host's own JSON, and pass on the events of a [`Call`]. All
 //! that is decided is decided here or in the facade. [`dsh::Plugin`] and [`pi::Extension`] need
 //! no Node, and only `addon.rs` knows of it.
+#![expect(missing_debug_implementations, reason = "its only caller is JavaScript")]
 
 mod addon;
 mod blocks;

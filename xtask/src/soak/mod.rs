@@ -5,7 +5,6 @@ mod table;
 mod worker;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -58,7 +57,7 @@ async fn soak(Args { turns, seed }: Args) -> Result<()> {
     let issued = issued.refresh_token(first["refresh_token"].as_str().context("no token")?);
     let grant = Grant::new(issued, std::time::SystemTime::now()).context("no grant")?;
     stores[0].begin_sign_in(SignInGate::default()).await?.commit(grant).await?;
-    let clients = stores.map(|store| Client::knowing(&config, Arc::new(store), Default::default()));
+    let clients = stores.map(|store| Client::new(&config, store));
     let clients = clients.into_iter().collect::<Result<Vec<_>, _>>()?;
 
     let mut resident = Vec::new();
@@ -68,7 +67,7 @@ async fn soak(Args { turns, seed }: Args) -> Result<()> {
         let next = || conversations.lock().ok()?.next();
         let work = async |number: u64| {
             let client = &clients[number as usize % clients.len()];
-            let worker = Worker { client, config: &config, ledger: &ledger, folder: home.path() };
+            let worker = Worker { client, ledger: &ledger, folder: home.path() };
             while let Some(ids) = next() {
                 worker.converse(ids).await?;
             }

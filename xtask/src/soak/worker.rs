@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::{Stream, StreamExt};
-use holdfast::session::{Driver, Event, Session};
+use holdfast::session::{Event, Session};
 use holdfast::session_log::Store;
-use holdfast::{Chunk, Client, Config, FinishReason, Item, Reply, Request, Transport};
+use holdfast::{Chunk, Client, FinishReason, Item, Reply, Request, Transport};
 
 use super::backend::{Fate, Ledger, text_of};
 
@@ -18,7 +18,6 @@ const TOKEN_MARK: &str = "eyJ";
 
 pub(super) struct Worker<'a> {
     pub(super) client: &'a Client,
-    pub(super) config: &'a Config,
     pub(super) ledger: &'a Ledger,
     pub(super) folder: &'a Path,
 }
@@ -56,7 +55,7 @@ impl Worker<'_> {
     async fn in_a_session(&self, name: &str, ids: &[u64], request: Request) -> Result<()> {
         let log = Store::new(self.folder).log(name)?;
         let path = log.path().to_owned();
-        let mut session = Session::new(Driver::new(self.client.clone(), self.config), log);
+        let mut session = Session::new(self.client.clone(), log);
         for &id in ids {
             let input = vec![Item::user(format!("turn {id}"))];
             let chunks =

@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use holdfast::image_policy::fetch::Fetcher;
 use holdfast::session::{Driver, Session};
 use holdfast::session_log::Log;
-use holdfast::{Client, Config, Effort, Item, ItemKind, Part, Request, Role, Transport};
+use holdfast::{Client, Effort, Item, ItemKind, Part, Request, Role, Transport};
 
 use super::session;
 use crate::account::{Account, unless_cancelled};
 use crate::error::{Error, Exit, Result};
-use crate::input;
 use crate::printer::Printer;
 use crate::terminal::locale;
+use crate::{input, recording};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -47,8 +47,7 @@ pub(crate) struct Args {
     #[arg(long = "tool-output", num_args = 2, value_names = ["CALL_ID", "FILE"], requires = "session")]
     tool_outputs: Vec<String>,
     /// Write the traffic to this file, for `holdfast replay` and `holdfast mock`
-    // To a session the recorder would be another backend, at the cost of its reasoning.
-    #[arg(long, value_name = "FILE", conflicts_with = "session")]
+    #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     /// Print one JSON object, however the turn ends
     #[arg(long)]
@@ -87,18 +86,19 @@ pub(crate) async fn run(args: Args) -> Result<Exit> {
         let text = (!texts.is_empty()).then(|| Part::Text(texts.join("\n\n").into()));
         let mut parts = Vec::from_iter(text);
         for source in &args.images {
-            parts.push(unless_cancelled(image(&account.config, client, source)).await?);
+            parts.push(unless_cancelled(image(client, source)).await?);
         }
         request.input.extend((!is_empty).then(|| Item::message(Role::User, &parts)));
-
-        let (driver, printer) =
-            (Driver::new(client.clone(), &account.config), Printer::new(args.json));
-        match log {
-            Some(log) => printer.show(Session::new(driver, log).turn(request)).await,
-            None => printer.show(driver.reply(request)).await,
-        }
+        let send = async |client: &Client| {
+            let (driver, printer) = (Driver::new(client.clone()), Printer::new(args.json));
+            match log {
+                Some(log) => printer.show(Session::new(driver, log).turn(request)).await,
+                None => printer.show(driver.reply(request)).await,
+            }
+        };
+        recording::around(client, &account.config, args.record.as_deref(), send).await
     };
-    account.with_recorded_client(args.record.as_deref(), ask).await
+    account.with_client(ask).await
 }
 
 /// Whether the session's last input got no reply, so that it can be sent with no prompt.
@@ -131,10 +131,10 @@ fn tool_outputs(log: &Log, pairs: &[String]) -> Result<Vec<Item>> {
     pairs.as_chunks().0.iter().map(answer).collect()
 }
 
-async fn image(config: &Config, client: &Client, source: &str) -> Result<Part<'static>> {
+async fn image(client: &Client, source: &str) -> Result<Part<'static>> {
     let policy = *client.image_policy();
     let image = if source.contains("://") {
-        Fetcher::new(policy).behind_proxy(config.backend_route()?.is_proxied()).fetch(source).await
+        Fetcher::new(policy).behind_proxy(client.wire().route().is_proxied()).fetch(source).await
     } else {
         policy.prepare_file(source)
     };

@@ -3,7 +3,7 @@
 mod show;
 
 use futures::StreamExt;
-use holdfast::session::{Driver, Event, Session, Turn};
+use holdfast::session::{Event, Session, Turn};
 use holdfast::session_log::{Log, Store};
 use holdfast::{Chunk, Client, FinishReason, Request};
 use serde_json::json;
@@ -97,7 +97,7 @@ async fn compact(log: Log, model: Option<String>, format: Format) -> Result<()> 
     log.read()?;
     let account = Account::open()?;
     let compact = async |client: &Client| {
-        let mut session = Session::new(Driver::new(client.clone(), &account.config), log);
+        let mut session = Session::new(client.clone(), log);
         let turn = session.compact(Request { model, ..Request::default() });
         unless_cancelled(last_checkpoint(turn)).await
     };

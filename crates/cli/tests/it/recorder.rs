@@ -82,9 +82,20 @@ fn a_recording_that_runs_out_of_room_keeps_its_whole_turns() {
 }
 
 #[test]
-fn a_recorded_turn_updates_the_known_quota_and_cannot_move_a_session() {
+fn a_recorded_turn_updates_the_known_quota() {
     let user = User::with_token(Turn::failure(429, r#"{"error":{"type":"usage_limit_reached"}}"#));
-    assert!(user.run("ask Knot --record knot --session s").starts_with("exit 2"));
     assert!(user.run("ask Knot --record knot").starts_with("exit 1"));
     assert_eq!(user.json("status")["quota"], "exhausted");
+}
+
+#[test]
+fn recording_a_turn_does_not_move_its_session_to_another_backend() {
+    let thinks = || Script::new().reasoning("").text("Yes").completed();
+    let user = User::with_token([thinks(), thinks(), thinks()]);
+    for flags in ["", " --record knot", ""] {
+        let output = user.run(&format!("ask Knot --session s{flags}"));
+        assert!(output.starts_with("exit 0\nYes\n") && !output.contains("context"), "{output}");
+    }
+    let sizes = Vec::from_iter(user.backend.requests().iter().map(|it| it.full_input().len()));
+    assert_eq!(sizes, [1, 4, 7]);
 }

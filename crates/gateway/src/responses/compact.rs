@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use futures::StreamExt;
 use holdfast::compaction::{Checkpoint, Conversation, Goal, Planner, Window};
 use holdfast::session::{Driver, Event};
-use holdfast::{Cause, Chunk, Client, Config, Failure, Item, ItemKind, Request, Role, Usage};
+use holdfast::{Cause, Chunk, Client, Failure, Item, ItemKind, Request, Role, Usage};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -42,10 +42,11 @@ async fn checkpoint(
     request: Request,
     history: Vec<Item>,
 ) -> Result<Checkpoint, Failure> {
-    let driver = Driver::new(client, &Config::default());
+    let driver = Driver::new(client);
     let mut planner = Planner::new(Conversation::import(Window::default(), history, None));
     let mut job = driver.job(request, planner.conversation()).await?;
-    job.goal = Goal::Compact;
+    // The API promises a checkpoint item, which not every strategy for sessions gives.
+    (job.goal, job.settings) = (Goal::Compact, Default::default());
     let (mut journal, mut checkpoint) = ((), None);
     let mut turn = driver.run(job, &mut planner, &mut journal);
     while let Some(event) = turn.next().await {

@@ -26,7 +26,7 @@ use crate::{Client, Config};
 /// # let backend = holdfast_replay::Backend::start([holdfast_replay::Script::new().text("Bowline").completed()])?;
 /// # let config = holdfast::Config { base_url: backend.url(), ..Default::default() };
 /// # let client = holdfast::Client::new(&config, holdfast::AccessToken::new(holdfast_replay::made_up_token()))?;
-/// let driver = Driver::new(client, &config);
+/// let driver = Driver::new(client);
 /// let mut planner = Planner::new(Conversation::default());
 /// let job = driver.job(holdfast::Request::new("Name a knot"), planner.conversation()).await?;
 /// let reply = driver.run(job, &mut planner, &mut ()).reply().await;
@@ -47,11 +47,24 @@ holdfast_types::opaque_debug!(Driver);
 
 type Review = dyn Fn(Request) -> BoxFuture<'static, Result<Request, Failure>> + Send + Sync;
 
+impl From<Client> for Driver {
+    fn from(client: Client) -> Self {
+        Self::new(client)
+    }
+}
+
 impl Driver {
-    /// A driver with the `compaction` and `auto_continue` settings of `config`.
-    pub fn new(client: Client, config: &Config) -> Self {
-        let (settings, auto_continue) = (config.compaction.clone(), config.auto_continue);
+    /// A driver with the client's `compaction` and `auto_continue` settings.
+    pub fn new(client: Client) -> Self {
+        let Config { compaction: ref settings, auto_continue, .. } = client.0.config;
+        let settings = settings.clone();
         Self { client, settings, auto_continue, token: None, review: None, shows_frames: false }
+    }
+
+    /// Takes those two settings from `config`, for a host whose projects share one client.
+    #[must_use]
+    pub fn with_settings(self, config: &Config) -> Self {
+        Self { settings: config.compaction.clone(), auto_continue: config.auto_continue, ..self }
     }
 
     /// Sends with `token`, for a host that keeps the sign-in and its refresh itself.
@@ -90,7 +103,7 @@ impl Driver {
             None => self.client.0.tokens.token().await?,
         };
         let backend = Sha256::new()
-            .chain_update(self.client.wire().route().endpoint().join("").as_str())
+            .chain_update(self.client.0.backend.join("").as_str())
             .chain_update([0])
             .chain_update(token.account_id().unwrap_or_default())
             .finalize();

@@ -17,7 +17,7 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(50);
 ///
 /// ```
 /// use futures::StreamExt;
-/// use holdfast::session::{Driver, Event, Session};
+/// use holdfast::session::{Event, Session};
 /// use holdfast::session_log::Store;
 /// use holdfast::{Chunk, Request};
 ///
@@ -27,7 +27,7 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(50);
 /// # let client = holdfast::Client::new(&config, holdfast::AccessToken::new(holdfast_replay::made_up_token()))?;
 /// # let folder = tempfile::tempdir()?;
 /// let log = Store::new(folder.path()).log("knots")?;
-/// let mut session = Session::new(Driver::new(client, &config), log);
+/// let mut session = Session::new(client, log);
 ///
 /// let mut turn = session.turn(Request::new("Name a knot"));
 /// while let Some(event) = turn.next().await {
@@ -50,8 +50,10 @@ pub struct Session {
 
 impl Session {
     /// The session that `log` holds, or a new one. Nothing is read until its first turn.
-    pub fn new(driver: Driver, log: Log) -> Self {
-        Self { driver, log, planner: Planner::new(Conversation::default()) }
+    ///
+    /// `client` is a [`Client`](crate::Client), or a [`Driver`] that has been set up further.
+    pub fn new(client: impl Into<Driver>, log: Log) -> Self {
+        Self { driver: client.into(), log, planner: Planner::new(Conversation::default()) }
     }
 
     /// The conversation as of this session's last turn.

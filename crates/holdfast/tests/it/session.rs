@@ -47,7 +47,7 @@ impl Bench {
         let mut known = Known::default();
         known.catalog = Some(Catalog::from_backend(catalog.as_bytes(), None).unwrap());
         let token = Arc::new(AccessToken::new(self.token.clone()));
-        Driver::new(Client::knowing(&self.config, token, known).unwrap(), &self.config)
+        Driver::new(Client::knowing(&self.config, token, known).unwrap())
     }
 
     /// As a new process would have it.

@@ -199,7 +199,7 @@ async fn a_stored_session_that_is_dropped_closes_its_socket() {
     use futures::StreamExt;
     let (backend, folder) = (agreeable(), tempfile::tempdir().unwrap());
     let client = client(&backend, Transport::Auto);
-    let driver = session::Driver::new(client.clone(), &Config::default());
+    let driver = session::Driver::new(client.clone());
     let log = session_log::Store::new(folder.path()).log("a").unwrap();
     let mut session = session::Session::new(driver, log);
     session.turn(Request::new("One")).count().await;

@@ -192,13 +192,7 @@ impl Snapshot {
         };
         let fetcher =
             Fetcher::new(*client.image_policy()).behind_proxy(client.wire().route().is_proxied());
-        Ok(Self {
-            driver: Driver::new(client, &config).with_frames(),
-            settings,
-            fetcher,
-            store,
-            bridge,
-        })
+        Ok(Self { driver: Driver::new(client).with_frames(), settings, fetcher, store, bridge })
     }
 
     fn connect(

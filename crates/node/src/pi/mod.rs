@@ -97,7 +97,7 @@ impl Extension {
         *held = Some((setup.connection.clone(), client.clone()));
         let token = setup.token.clone().map(AccessToken::new);
         lock(&self.token.0).clone_from(&token);
-        let driver = Driver::new(client, &config);
+        let driver = Driver::new(client).with_settings(&config);
         Ok(token.into_iter().fold(driver, Driver::with_token))
     }
 }

@@ -1,7 +1,5 @@
 //! Holdfast as a host like Codex: with Codex's own context, so that their sizes can be compared.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use futures::StreamExt;
 use holdfast::compaction::{Conversation, Goal, Planner, Scope, Section, Strategy};
@@ -68,8 +66,8 @@ fn driver(scenario: &Scenario, url: String) -> Result<Driver> {
     let mut known = Known::default();
     known.catalog =
         Some(Catalog::from_backend(json!({"models": models}).to_string().as_bytes(), None)?);
-    let client = Client::knowing(&config, Arc::new(AccessToken::new(made_up_token())), known)?;
-    Ok(Driver::new(client, &config))
+    let client = Client::knowing(&config, AccessToken::new(made_up_token()), known)?;
+    Ok(Driver::new(client))
 }
 
 /// The base instructions and the context that lead Codex's first request.
