@@ -102,8 +102,21 @@ fn is_edited(block: &RawObject<'_>, item: &Item) -> bool {
     // Pi has no object for arguments that are not one, so it cannot have changed those.
     let has_other_arguments = match block.get::<String>("arguments") {
         Some(arguments) => arguments != call.arguments,
-        None => serde_json::from_str::<Map<String, Value>>(&call.arguments)
-            .is_ok_and(|written| block.get("arguments") != Some(written)),
+        None => serde_json::from_str::<Map<String, Value>>(&call.arguments).is_ok_and(|written| {
+            block.get("arguments").map(as_in_javascript) != Some(as_in_javascript(written.into()))
+        }),
     };
     has_other_arguments || text(block, "name") != call.name
+}
+
+/// JavaScript has one kind of number, so it writes `10.0` back as `10` and rounds a long id.
+fn as_in_javascript(value: Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(all) => all.into_iter().map(as_in_javascript).collect(),
+        Value::Object(all) => {
+            all.into_iter().map(|(name, it)| (name, as_in_javascript(it))).collect()
+        }
+        other => other,
+    }
 }

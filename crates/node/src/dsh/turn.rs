@@ -27,7 +27,6 @@ const MAX_UNREADABLE: usize = 4096;
 struct Options {
     model: String,
     reasoning_effort: Option<String>,
-
     system: Option<String>,
     #[serde(default)]
     tools: Vec<Tool>,

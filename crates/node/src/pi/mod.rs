@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex};
 use holdfast::session::Driver;
 use holdfast::session_log::pi::Branch;
 use holdfast::{AccessToken, Cause, Client, Failure, Known, TokenFuture, TokenSource};
-
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -25,7 +24,6 @@ use crate::{Call, Message, lock, parse};
 pub struct Extension {
     client: Mutex<Option<(Connection, Client)>>,
     token: Arc<PiToken>,
-
     lifetime: CancellationToken,
 }
 

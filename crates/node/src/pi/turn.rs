@@ -10,7 +10,6 @@ use holdfast::{
     Chunk, Effort, Failure, Finish, Item, Locale, Origin, Purpose, Request, Tool, ToolChoice,
 };
 use serde::Deserialize;
-
 use serde_json::{Value, json};
 
 use super::history::{History, Marked, all_items};
@@ -36,7 +35,6 @@ struct Options {
     headers: Vec<(String, String)>,
     /// One for each message.
     marks: Vec<String>,
-
     compaction: Option<Compaction>,
 }
 

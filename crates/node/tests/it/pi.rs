@@ -185,7 +185,15 @@ async fn a_summary_at_the_output_limit_fails_after_one_request() {
 async fn a_call_goes_back_as_it_came_unless_an_extension_has_edited_the_reply() {
     type Edit = fn(&mut Vec<Value>);
     let written = r#"{ "key": "secret" }"#;
-    let cases: [(&str, Edit, &str, &str, bool); 5] = [
+    let numbers = r#"{"wait":[10.0],"id":9007199254740993}"#;
+    let cases: [(&str, Edit, &str, &str, bool); 6] = [
+        (
+            numbers,
+            |it| it[1]["arguments"] = json!({"wait": [10], "id": 9_007_199_254_740_992_u64}),
+            "reasoning f",
+            numbers,
+            true,
+        ),
         (written, |_| {}, "reasoning f", written, true),
         ("{ broken", |_| {}, "reasoning f", "{ broken", true),
         (
