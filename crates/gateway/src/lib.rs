@@ -3,14 +3,18 @@
 //! It speaks the Responses and Chat Completions APIs, streamed or not. It only translates: retries,
 //! repairs and the verdict on a broken reply are the client's.
 //!
-//! ```no_run
+//! ```
 //! use holdfast_gateway::{Gateway, Key, Settings};
 //!
-//! # async fn example(client: holdfast::Client) -> std::io::Result<()> {
-//! let key = Key::load_or_create("gateway.key")?;
-//! let gateway = Gateway::bind(client, &key, Settings::default())?;
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let client = holdfast::Client::new(&Default::default(), holdfast::AccessToken::new("unused"))?;
+//! # let (folder, shutdown) = (tempfile::tempdir()?, async {});
+//! let key = Key::load_or_create(folder.path().join("gateway.key"))?;
+//! let mut settings = Settings::default();
+//! settings.listen.set_port(0);
+//! let gateway = Gateway::bind(client, &key, settings)?;
 //! println!("{}", gateway.base_url());
-//! gateway.serve(std::future::pending()).await;
+//! gateway.serve(shutdown).await;
 //! # Ok(()) }
 //! ```
 
