@@ -66,7 +66,8 @@ impl<'a> Words<'a> {
         let mut head = self.word().split(',');
         let status = head.next()?.parse().ok().filter(|status| (200..600).contains(status))?;
         head.try_fold(Refusal::new(status, self.rest()), |refusal, header| {
-            let (name, value) = header.split_once('=')?;
+            let (name, value) =
+                header.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
             is_header(name, value).then(|| refusal.header(name, value))
         })
     }
@@ -132,5 +133,16 @@ impl fmt::Display for Refusal {
         write!(f, "{}", self.status)?;
         self.headers.iter().try_for_each(|(name, value)| write!(f, ",{name}={value}"))?;
         if self.body.is_empty() { Ok(()) } else { write!(f, ":{}", self.body) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spaces_around_a_header_are_no_part_of_it() {
+        let refusal = Refusal::new(429, "").header("retry-after", "2");
+        assert_eq!("status:429, retry-after = 2 :".parse(), Ok(Fault::Status(refusal)));
     }
 }
