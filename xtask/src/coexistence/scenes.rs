@@ -230,7 +230,8 @@ async fn other_provider<H: Host>(host: &mut H, world: &mut World) -> Result<()> 
     host.select("other", "plain").await?;
     holds(&host.say("Over here").await?.text, &["Elsewhere"], &[])?;
     let request = world.others_request()?;
-    holds(&input(&request), &["Summary-second", "After it"], &["sealed-", "holdfast"])?;
+    // With its quote, since DSH's prompt names its own path, which may be in a folder `holdfast`.
+    holds(&input(&request), &["Summary-second", "After it"], &["sealed-", "\"holdfast"])?;
     ensure!(request.header("authorization") == Some(format!("Bearer {OTHER_KEY}").as_str()));
     ensure!(request.header("originator").is_none() && world.codex.open_connections() == sockets);
 
