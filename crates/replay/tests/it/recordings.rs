@@ -101,3 +101,11 @@ fn every_real_stream_loads_whole() {
         assert_eq!(counts, [facts["events"].as_u64().unwrap() as usize], "{name}");
     }
 }
+
+#[test]
+fn a_number_in_a_request_reads_back_exactly() {
+    let request = r#"{"request":{"top":2.2222222222222622e+27}}"#;
+    let text =
+        format!("{{\"holdfast_recording\":1}}\n\n{{\"turn\":{{\"status\":200}}}}\n{request}\n");
+    assert_eq!(parse(&text).to_jsonl(), text);
+}
